@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A strict editable install links each file, so adding one (which touches its folder) relinks.
+SOURCE_FOLDERS := $(shell find src/eges dags jobs models -type d -not -name __pycache__)
+INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict
+
+.PHONY: setup java demo test lint constraints
+
+setup: .venv/linked
+
+demo: java setup
+	$(BIN)/eges demo demo
+
+test: java setup
+	$(BIN)/pytest -q
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+java:
+	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version >/dev/null 2>&1 || { echo "Spark needs \
+	Java 17 or later: 'apt install default-jre-headless' or 'brew install openjdk@17'."; exit 1; }
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	@echo "Installing Spark, TensorFlow and Airflow into .venv; this takes a few minutes, once."
+	$(INSTALL) --constraint constraints.txt --editable ".[airflow,dev]"
+	@touch $@ .venv/linked
+
+.venv/linked: $(SOURCE_FOLDERS) | .venv/installed
+	$(INSTALL) --no-deps --editable .
+	@touch $@
+
+# Needs uv.
+constraints:
+	uv pip compile pyproject.toml --extra airflow --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt

@@ -1,0 +1,1 @@
+"""The DAG's wiring. Imports neither Spark nor TensorFlow."""

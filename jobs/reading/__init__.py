@@ -1,0 +1,1 @@
+"""Users' files as Spark frames of clean values."""

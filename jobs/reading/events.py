@@ -1,0 +1,61 @@
+"""The log's rows, parsed."""
+
+import datetime as dt
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from eges.core.config import Events
+from eges.jobs.reading import faults, values
+
+_ROLES = ("user", "session", "item", "time", "action", "dwell")
+_EARLIEST = dt.date(1980, 1, 1)  # older times are placeholders, or epochs that were cut short
+
+
+def wanted_columns(events: Events) -> dict[str, str]:
+    return {role: name for role in _ROLES if (name := getattr(events, role))}
+
+
+def parse(frame: DataFrame, time_format: str | None, latest: dt.date) -> DataFrame:
+    """The columns of an event, then those of a set-aside row, which are null in a usable one."""
+
+    def text(role: str) -> Column:
+        return values.text(frame, role) if role in frame.columns else F.lit(None).cast("string")
+
+    dwell = values.number(frame, "dwell") if "dwell" in frame.columns else F.lit(None)
+    rows = frame.withColumns(
+        {
+            "user_id": text("user"),
+            "session_id": text("session"),
+            "item_id": text("item"),
+            "instant": values.instant(frame, "time", time_format),
+        }
+    ).withColumn("day", F.to_date("instant"))
+    reason = (
+        faults.row_fault(F.col("item_id"))
+        .when(F.isnull("instant"), "unreadable_time")
+        .when(~F.col("day").between(_EARLIEST, latest), "implausible_time")
+        .when(F.isnull("user_id") & F.isnull("session_id"), faults.ANONYMOUS)
+    )
+    is_set_aside = F.col("reason").isNotNull()
+    as_read = F.to_json(F.struct(*(role for role in _ROLES if role in frame.columns)))
+    return rows.withColumn("reason", reason).select(
+        _hashed("user_id").alias("user"),
+        _hashed("session_id").alias("visit"),
+        "item_id",
+        F.col("instant").alias("time"),
+        "day",
+        F.lower(text("action")).alias("action"),
+        dwell.cast("double").alias("dwell"),
+        F.when(is_set_aside, F.col("file")).alias("file"),
+        "reason",
+        F.when(F.col("reason").endswith("_time"), F.col("time").cast("string"))
+        .when(is_set_aside, F.col("item_id"))
+        .alias("value"),
+        F.when(is_set_aside, F.coalesce("broken", as_read)).alias("row"),
+    )
+
+
+def _hashed(name: str) -> Column:
+    """Later stages only group by users and sessions, so their ids go no further than this."""
+    return F.when(F.col(name).isNotNull(), F.xxhash64(name))

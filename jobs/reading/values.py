@@ -1,0 +1,83 @@
+"""Ids, times and field values, read to the same result from every format and column type."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T  # noqa: N812
+
+from eges.core.text import BLANKS, FLOAT_INTEGER, MISSING
+
+# Spark's cast would also take `2024`, `2024-01` and `today`.
+_ISO_TIME = r"^\d{4}-(\d\d-\d\d|\d-\d\d?|\d\d-\d(?=[ T]))($|[ T])"
+
+
+def text(frame: DataFrame, name: str) -> Column:
+    """A column as trimmed text, and null where the value is missing."""
+    kind = frame.schema[name].dataType
+    value = _spell(F.col(name), kind)
+    if isinstance(kind, T.IntegralType):
+        return value
+    value = F.btrim(value, F.lit(BLANKS))
+    value = F.when(value.endswith(".0"), F.regexp_replace(value, FLOAT_INTEGER, "$1")).otherwise(
+        value
+    )
+    return F.when(~value.isin(*MISSING), value)
+
+
+def lost_digits(identifier: Column) -> Column:
+    """Whether a float column or a spreadsheet has rounded a long id, as in 1.23457E+18."""
+    return identifier.contains("E") & identifier.rlike(r"^\d\.\d+E\+?\d\d$")
+
+
+def text_list(frame: DataFrame, name: str) -> Column:
+    """A field's values: the elements of a list, or the one value."""
+    kind, column = frame.schema[name].dataType, F.col(name)
+    if isinstance(kind, T.ArrayType):
+        return F.transform(column, lambda element: _spell(element, kind.elementType))
+    value = text(frame, name)
+    # JSON Lines are read as text, lists included.
+    listed = F.when(value.startswith("["), F.from_json(value, "array<string>"))
+    return F.coalesce(listed, F.array_compact(F.array(value)))
+
+
+def instant(frame: DataFrame, name: str, time_format: str | None) -> Column:
+    """A column as instants, and null where it cannot be read. Naive times take Spark's zone."""
+    kind, column = frame.schema[name].dataType, F.col(name)
+    if isinstance(kind, T.TimestampType | T.TimestampNTZType | T.DateType):
+        return column.cast("timestamp")
+    if isinstance(kind, T.NumericType) and not time_format:
+        return _from_epoch(column.cast("double"))
+    value = F.btrim(_spell(column, kind), F.lit(BLANKS))
+    if time_format:
+        return F.try_to_timestamp(value, F.lit(time_format))
+    iso = F.replace(value, F.lit("/"), F.lit("-"))  # year first, so the order is not in doubt
+    return F.when(iso.rlike(_ISO_TIME), iso.try_cast("timestamp")).otherwise(
+        _from_epoch(_to_number(value))
+    )
+
+
+def number(frame: DataFrame, name: str) -> Column:
+    return _to_number(text(frame, name))
+
+
+def _to_number(value: Column) -> Column:
+    return F.replace(value, F.lit(","), F.lit(".")).try_cast("double")  # a decimal comma
+
+
+def _spell(column: Column, kind: T.DataType) -> Column:
+    if not isinstance(kind, T.FractionalType):
+        return column.cast("string")
+    # A whole float is spelled as its integer, as far as its type holds integers exactly.
+    exact_below = {T.FloatType(): 2**24, T.DoubleType(): 2**53}.get(kind, 2**63 - 1)
+    whole = column.try_cast("long")
+    is_whole = (whole == column) & whole.between(-exact_below, exact_below)
+    return F.when(is_whole, whole.cast("string")).otherwise(column.cast("string"))
+
+
+def _from_epoch(epoch: Column) -> Column:
+    """The size tells the unit: no plausible date reads as another in a different unit."""
+    to_micros = (
+        F.when(epoch < 1e11, 1e6).when(epoch < 1e14, 1e3).when(epoch < 1e17, 1).otherwise(1e-3)
+    )
+    return F.when(
+        epoch.between(0, 1e20), F.timestamp_micros(F.rint(epoch * to_micros).cast("long"))
+    )

@@ -1,0 +1,39 @@
+"""Stage: each shard of walks becomes a shard of tiles, on the executors."""
+
+import numpy as np
+
+from eges.core import storage
+from eges.core.arrays import Ints
+from eges.core.errors import EgesError
+from eges.core.tiles import NEGATIVE, POSITIVE, Tiles
+from eges.jobs.job import Figures, Job
+from eges.jobs.spark import each_shard, session
+from eges.jobs.vocabulary import side_codes
+from eges.jobs.walks import read_shard
+from eges.models.sampling import Sampler
+
+
+def run(job: Job) -> Figures:
+    rules, seed = job.config.samples, job.config.run.seed
+    walks, folder = job.input("walks", "walks"), job.output("samples")
+    counts = storage.read_table(job.input("walks", "frequencies"))["tokens"].to_numpy()
+    sampler = Sampler.for_frequencies(
+        counts, rules.window, rules.negatives, rules.negative_exponent, rules.subsample
+    )
+    codes = side_codes(storage.read_table(job.input("graph", "items"))[: len(counts)])
+    spark = session(job.config)
+    shared = spark.sparkContext.broadcast((sampler, codes))
+
+    def write_shard(shard: int) -> Ints:
+        sampler, codes = shared.value
+        tiles = Tiles.with_sides(*sampler.tile(read_shard(walks, shard), seed, shard), codes)
+        storage.write_table(folder, tiles.to_arrow(), shard)
+        labelled = (np.count_nonzero(tiles.labels == label) for label in (POSITIVE, NEGATIVE))
+        return np.array([len(tiles.labels), *labelled])
+
+    shards = each_shard(spark, job.upstream["walks"].figures["shards"])
+    tiles, positives, negatives = shards.map(write_shard).reduce(np.add).tolist()
+    shared.destroy()
+    if not positives:
+        raise EgesError("Subsampling left no pair to train on. Set samples.subsample = 0.")
+    return {"tiles": tiles, "positives": positives, "negatives": negatives}

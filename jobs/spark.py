@@ -1,0 +1,138 @@
+"""The Spark session: starting it, watching it, and wording its failures."""
+
+import logging
+import os
+import re
+import shutil
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from py4j.protocol import Py4JError
+from pyspark import RDD, SparkConf, SparkContext
+from pyspark.errors import PySparkException
+from pyspark.java_gateway import launch_gateway
+from pyspark.logger import PySparkLogger
+from pyspark.sql import DataFrame, SparkSession
+
+from eges.core.config import Config
+from eges.core.errors import EgesError
+from eges.core.spark_conf import launch_properties
+from eges.jobs.job import Progress
+
+# What the stages' results depend on, whoever started the session.
+_SQL_PROPERTIES = {
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.caseSensitive": "true",
+    "spark.sql.csv.parser.columnPruning.enabled": "false",  # or short rows go unnoticed
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+}
+
+
+def session(config: Config) -> SparkSession:
+    """The running session; else the one that `spark-submit` set up; else an embedded one."""
+    spark = SparkSession.getActiveSession()
+    if spark is None:
+        if "PYSPARK_GATEWAY_PORT" not in os.environ:
+            _embed(config)
+        spark = SparkSession.builder.appName("eges").getOrCreate()
+        spark.sparkContext.setLogLevel("WARN")
+    for name, value in _SQL_PROPERTIES.items():
+        spark.conf.set(name, value)
+    spark.conf.set("spark.sql.session.timeZone", config.events.timezone)
+    return spark
+
+
+def stop() -> None:
+    """Frees the executors and Python workers once the last Spark stage is done."""
+    if spark := SparkSession.getActiveSession():
+        spark.stop()
+
+
+def literal_path(location: str) -> str:
+    """Spark's readers take every path as a glob."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", location)
+
+
+def read(spark: SparkSession, location: str, schema: str) -> DataFrame:
+    return spark.read.schema(schema).parquet(literal_path(location))
+
+
+def each_shard(spark: SparkSession, shards: int) -> RDD[int]:
+    """The shards' numbers, spread over the executors."""
+    context = spark.sparkContext
+    return context.parallelize(range(shards), min(shards, 4 * context.defaultParallelism))
+
+
+@contextmanager
+def supervised(stage: str, progress: Progress) -> Iterator[None]:
+    """Reports the running Spark tasks, and turns a failure into one line without a JVM trace."""
+    for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+        PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)  # they log whole traces
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    finished = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(finished, progress), daemon=True)
+    watcher.start()
+    try:
+        yield
+    except (PySparkException, Py4JError) as error:
+        raise EgesError(f"Spark failed in {stage}: {_cause(str(error))}") from error
+    finally:
+        finished.set()
+        watcher.join()
+
+
+def _embed(config: Config) -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=f"{home}/bin" if home else None):
+        raise EgesError(
+            "Spark needs Java 17 or later: "
+            "'apt install default-jre-headless' or 'brew install openjdk@17'."
+        )
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("PYSPARK_DRIVER_PYTHON", sys.executable)  # which locates Spark's jars
+    master = config.spark.master
+    conf = SparkConf().setMaster(master).setAppName("eges")
+    conf.setAll(list(launch_properties(config, master).items()))
+    # The JVM prints a trace for every failed task, so its output goes to a file.
+    with tempfile.NamedTemporaryFile(prefix="eges-spark-", suffix=".log") as jvm_log:
+        try:
+            output = {"stdout": jvm_log, "stderr": jvm_log}
+            gateway = SparkContext._gateway or launch_gateway(conf, output)  # type: ignore[no-untyped-call]
+        except PySparkException as error:
+            said = _cause(Path(jvm_log.name).read_text(errors="replace"))
+            raise EgesError(
+                f"Spark did not start; check that Java is 17 or later, and spark.conf. {said}"
+            ) from error
+    SparkContext(conf=conf, gateway=gateway)
+
+
+def _watch(finished: threading.Event, progress: Progress) -> None:
+    while not finished.wait(0.3):
+        context = SparkContext._active_spark_context
+        if context is None or not getattr(context, "_jsc", None):
+            continue
+        try:
+            tracker = context.statusTracker()
+            stages = list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())))
+        except Py4JError:  # the JVM has gone, which the main thread reports
+            return
+        if total := sum(stage.numTasks for stage in stages):
+            done = sum(stage.numCompletedTasks for stage in stages)
+            progress(done, total, f"{done} of {total} Spark tasks")
+
+
+def _cause(trace: str) -> str:
+    """The first and the innermost message of a Java or Python trace."""
+    messages = [
+        re.sub(r"^(Caused by)?: |([\w$]+\.)+[\w$]+(Exception|Error): | ?SQLSTATE: \w+", "", line)
+        for line in trace.splitlines()
+        if line[:1].strip() and not line.startswith(("An error occurred", "WARNING", "Driver st"))
+    ]
+    return " ".join(dict.fromkeys(messages[:1] + messages[-1:]))[:1000]

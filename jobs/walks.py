@@ -1,0 +1,58 @@
+"""Stage: weighted random walks, drawn on the executors from a broadcast graph.
+
+Walks are numbered, and each shard of consecutive numbers is one file. A shard's content depends
+only on its number, so partitioning and retried tasks change nothing.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from eges.core import storage
+from eges.core.arrays import Ints
+from eges.jobs.adjacency import read_adjacency
+from eges.jobs.job import Figures, Job
+from eges.jobs.spark import each_shard, session
+from eges.models.walks import Sequences, WalkGraph, draw_walks
+
+SHARD_TOKENS = 1 << 19
+
+
+def read_shard(folder: str, shard: int) -> Sequences:
+    walks = storage.read_table(storage.part(folder, shard))["items"].combine_chunks()
+    return Sequences(np.array(walks.offsets), np.array(walks.values))
+
+
+def run(job: Job) -> Figures:
+    config, folder = job.config, job.output("walks")
+    length, seed = config.walks.length, config.run.seed
+    size = job.upstream["graph"].figures["graph_items"]
+    graph = WalkGraph.from_weights(read_adjacency(job, size))
+    numbers = range(len(graph.starts) * config.walks.per_item)
+    shard_walks = SHARD_TOKENS // length
+    epoch_shards = len(numbers[::shard_walks])
+    spark = session(config)
+    shared_graph = spark.sparkContext.broadcast(graph)
+
+    def write_shards(shards: Iterable[int]) -> Iterator[Ints]:
+        counts = np.zeros(size, np.int64)
+        for shard in shards:
+            epoch, place = divmod(shard, epoch_shards)
+            own = numbers[place * shard_walks : (place + 1) * shard_walks]
+            walks = draw_walks(shared_graph.value, own, length, seed, epoch)
+            storage.write_table(
+                folder, pa.table({"items": pa.ListArray.from_arrays(*walks)}), shard
+            )
+            counts += np.bincount(walks.items, minlength=size)
+        yield counts
+
+    shards = epoch_shards * config.train.epochs
+    counts = each_shard(spark, shards).mapPartitions(write_shards).reduce(np.add)
+    shared_graph.destroy()
+    storage.write_table(job.output("frequencies"), pa.table({"tokens": counts}))
+    return {
+        "walks": len(numbers) * config.train.epochs,
+        "tokens": int(counts.sum()),
+        "shards": shards,
+    }

@@ -1,0 +1,55 @@
+"""Random numbers as pure functions of a key, so that partitioning and retries change nothing."""
+
+import numpy as np
+
+from eges.core.arrays import Floats
+from eges.models.compiled import kernel
+
+
+@kernel
+def derive(key: int, number: int) -> int:
+    """A new 64-bit key for each (key, number): the SplitMix64 generator's output function."""
+    bits = np.uint64(key) + (np.uint64(number) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
+
+
+@kernel
+def uniform(key: int, number: int) -> float:
+    """A draw from [0, 1)."""
+    return (derive(key, number) & (2**53 - 1)) / 2.0**53
+
+
+@kernel
+def choose(cumulative: Floats, start: int, end: int, draw: float) -> int:
+    """The index in [start, end) that a uniform draw picks, given running totals of the weights."""
+    threshold = draw * cumulative[end - 1]
+    last = end - 1
+    while start < last:
+        middle = (start + last) >> 1
+        if cumulative[middle] > threshold:
+            last = middle
+        else:
+            start = middle + 1
+    return start
+
+
+@kernel
+def permute(key: int, number: int, size: int) -> int:
+    """Where a keyed shuffle of range(size) sends `number`, without building the shuffle.
+
+    A Feistel network permutes the numbers below a power of four; repeating it until the result
+    is below `size` permutes range(size).
+    """
+    half = 1
+    while 1 << (2 * half) < size:
+        half += 1
+    mask = (1 << half) - 1
+    while True:
+        left, right = number >> half, number & mask
+        for turn in range(4):
+            left, right = right, left ^ (derive(key, 4 * right + turn) & mask)
+        number = (left << half) | right
+        if number < size:
+            return number

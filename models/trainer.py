@@ -1,0 +1,96 @@
+"""The model's tables and the compiled steps that fit them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from eges.core.arrays import Floats, Ints
+from eges.core.tiles import POSITIVE, Tiles
+from eges.models import encoder, objective
+from eges.models.adagrad import Table
+
+INITIAL_SCALE = 0.01
+
+
+class Trainer:
+    """BGE when there are no fields; otherwise EGES, or GES without `learn_weights`."""
+
+    def __init__(
+        self,
+        *,
+        items: int,
+        side_values: int,
+        fields: int,
+        learn_weights: bool,
+        dim: int,
+        negatives: int,
+        seed: int,
+    ) -> None:
+        random = np.random.default_rng(seed)
+
+        def table(rows: int) -> Table:
+            return Table(random.standard_normal((rows, dim), np.float32) * INITIAL_SCALE)
+
+        self.ids, self.contexts, self.sides = table(items), table(items), table(max(side_values, 1))
+        self.attention = (
+            Table(np.zeros((items, 1 + fields), np.float32)) if fields and learn_weights else None
+        )
+        self._negatives = negatives
+        # Two programs. The loss's logarithms would take a third of each step, and any read of a
+        # table outside the steps' loop makes XLA copy that table on every call.
+        self.compiled_steps = tf.function(self._steps, jit_compile=True, autograph=False)
+        self._compiled_loss = tf.function(self._mean_loss, jit_compile=True, autograph=False)
+
+    def fit(self, batches: Tiles, rates: Floats) -> float:
+        """One step for each batch; every array has the steps as its first axis.
+
+        Returns the loss for each positive of the first batch, taken before learning from it.
+        """
+        loss = self._compiled_loss(batches.map(lambda array: array[0]))
+        self.compiled_steps(batches, rates)
+        return float(loss)
+
+    def embed(self, items: Ints, sides: Sequence[Ints]) -> tuple[Floats, Floats]:
+        """The items' vectors, [items, dim], and weights, [items, 1 + fields]."""
+        attention = self.attention.rows(items) if self.attention else None
+        side_vectors = [self.sides.rows(codes) for codes in sides]
+        vectors = encoder.encode(self.ids.rows(items), side_vectors, sides, attention)
+        weights = encoder.field_weights(sides, attention) if sides else tf.ones((len(items), 1))
+        return vectors.numpy(), weights.numpy()
+
+    def loss_and_gradients(self, batch: Tiles) -> tuple[tf.Tensor, list[tuple[Table, Any, Any]]]:
+        """The loss, and (table, indices, gradients) for only the rows that the batch reads."""
+        ids, contexts = self.ids.rows(batch.targets), self.contexts.rows(batch.contexts)
+        attention = self.attention.rows(batch.targets) if self.attention else None
+        reads = [(self.ids, batch.targets, ids), (self.contexts, batch.contexts, contexts)]
+        if self.attention:
+            reads.append((self.attention, batch.targets, attention))
+        if batch.sides:
+            codes = tf.concat(batch.sides, axis=-1)
+            sides = self.sides.rows(codes)
+            reads.append((self.sides, codes, sides))
+
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch([rows for _, _, rows in reads])
+            widths = [field.shape[-1] for field in batch.sides]
+            side_vectors = tf.split(sides, widths, axis=-2) if widths else []
+            targets = encoder.encode(ids, side_vectors, batch.sides, attention)
+            scores = objective.logits(targets, contexts)
+            loss = objective.loss(scores, batch.labels, self._negatives)
+        gradients = tape.gradient(loss, [rows for _, _, rows in reads])
+        return loss, [(t, i, g) for (t, i, _), g in zip(reads, gradients, strict=True)]
+
+    def _mean_loss(self, batch: Tiles) -> tf.Tensor:
+        positives = tf.math.count_nonzero(tf.equal(batch.labels, POSITIVE), dtype=tf.float32)
+        return self.loss_and_gradients(batch)[0] / tf.maximum(positives, 1)
+
+    def _steps(self, batches: Tiles, rates: tf.Tensor) -> None:
+        def learn(step: tf.Tensor) -> tuple[tf.Tensor]:
+            batch = batches.map(lambda array: array[step])
+            for table, indices, gradients in self.loss_and_gradients(batch)[1]:
+                table.update(indices, gradients, rates[step])
+            return (step + 1,)
+
+        tf.while_loop(lambda step: step < rates.shape[0], learn, (0,))

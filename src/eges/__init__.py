@@ -1,0 +1,6 @@
+"""Daily item embeddings from behaviour logs. `eges.load` opens what the pipeline has published."""
+
+from eges.core.errors import EgesError
+from eges.reader import Tables, load
+
+__all__ = ["EgesError", "Tables", "load"]

@@ -1,0 +1,1 @@
+"""What every part shares. Needs no Spark, TensorFlow or Airflow."""

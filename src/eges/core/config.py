@@ -1,0 +1,238 @@
+"""Every setting, with its default and meaning. docs/settings.md is generated from these classes."""
+
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from eges.core import storage
+
+
+def _locate(path: str, info: ValidationInfo) -> str:
+    if storage.is_uri(path) and urlsplit(path).password:
+        raise ValueError("holds a password; give credentials through the environment instead")
+    return storage.absolute(path, relative_to=(info.context or {}).get("folder", "."))
+
+
+Location = Annotated[str, Field(min_length=1, validate_default=True), AfterValidator(_locate)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Source(Section):
+    path: Location
+    """A file, a folder or a glob. For events, also a pattern with `{date}`."""
+    item: str
+    """The column of item ids."""
+    columns: list[str] | None = None
+    """Column names, for delimited files without a header."""
+
+
+class Events(Source):
+    """The behaviour log."""
+
+    time: str
+    """The column of event times."""
+    user: str | None = None
+    """The column of user ids. Required unless `session` is set."""
+    session: str | None = None
+    """A column of session or order ids. It replaces the idle gap in rows that have one."""
+    action: str | None = None
+    """A column of event types, such as view, cart and buy."""
+    dwell: str | None = None
+    """A column with the length of each stay."""
+    time_format: str | None = None
+    """A Spark datetime pattern, such as `dd/MM/yyyy HH:mm`, for times not in ISO or epoch form."""
+    timezone: str = "UTC"
+    """The zone of naive times and of day boundaries."""
+    max_malformed_share: float = Field(0.05, ge=0, le=1)
+    """The run stops when more than this share of the rows, and more than ten, are malformed."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, zone: str) -> str:
+        if zone != "UTC" and zone not in available_timezones():
+            raise ValueError(f"{zone!r} is not a time zone; use a name such as 'Europe/Paris'")
+        return zone
+
+    @model_validator(mode="after")
+    def _groups_events(self) -> Self:
+        if not (self.user or self.session):
+            raise ValueError("set `user`, `session` or both, so that events can be grouped")
+        return self
+
+
+class Catalog(Source):
+    """Side information. Optional: without it the model is BGE."""
+
+    fields: list[str] = Field(min_length=1, max_length=64)
+    """The columns that describe an item, such as brand and category."""
+
+    @model_validator(mode="after")
+    def _names_each_column_once(self) -> Self:
+        names = [name.casefold() for name in (self.item, *self.fields)]
+        if len(set(names)) < len(names):
+            raise ValueError("`fields` must not repeat a column or include the item column")
+        return self
+
+
+class Sessions(Section):
+    """How events become sessions. Actions are compared without regard to case."""
+
+    gap_minutes: float = Field(60, gt=0, le=525_600)
+    """A longer pause between two events starts a new session."""
+    keep_actions: list[str] | None = None
+    """The actions to use. By default, all."""
+    action_weights: dict[str, Annotated[float, Field(ge=0.001, le=1000)]] = {}
+    """Weights other than 1, as in `{ buy = 3 }`. A link takes the mean of its two events'."""
+    end_actions: list[str] = []
+    """Actions that end their session, whether or not they are kept."""
+    purchase_actions: list[str] = ["buy", "order", "purchase"]
+    """Actions that count as purchases. All other events count as clicks."""
+    min_dwell: NonNegativeFloat = 1
+    """Clicks with a shorter stay are dropped. In the unit of `events.dwell`; the paper's is 1 s."""
+
+
+class Graph(Section):
+    """How sessions become the item graph."""
+
+    window_days: int = Field(90, ge=1, le=36_500)
+    """The days of events to use, ending with the run's day."""
+    min_count: PositiveInt = 1
+    """Items with fewer events stay out of the graph and are treated as cold."""
+    max_user_clicks: PositiveInt = 3500
+    """Users with more clicks in 90 days are dropped."""
+    max_user_purchases: PositiveInt = 999
+    """Users with more purchases in 90 days are dropped."""
+    blocked_items: list[str] = []
+    """Ids that are left out of the graph and of every published table."""
+    directed: bool = False
+    """Whether an edge runs only from the earlier item to the later, as in the paper."""
+    max_steps: int = Field(5, ge=1, le=50)
+    """Items up to this many steps apart are linked, with weight 1/distance. The paper uses 1."""
+    holdout_share: float = Field(0, ge=0, lt=1)
+    """The hashed share of the newest sessions that is kept out of the graph."""
+    holdout_days: PositiveInt = 7
+    """Sessions that start in this many last days are the newest."""
+
+
+class Walks(Section):
+    """Weighted random walks."""
+
+    per_item: int = Field(10, ge=1, le=100_000)
+    """Walks that start at each item, in each epoch."""
+    length: int = Field(20, ge=2, le=10_000)
+    """Items in a walk. A walk stops early at an item with no outgoing edge."""
+
+
+class Samples(Section):
+    """How walks become (target + side information, context, label) samples."""
+
+    window: int = Field(3, ge=1, le=50)
+    """The furthest context. Each target draws its own reach from 1 to this."""
+    negatives: int = Field(5, ge=1, le=200)
+    """Negatives for each positive."""
+    negative_exponent: float = Field(0.75, ge=-1, le=2)
+    """Negatives are drawn in proportion to frequency raised to this power."""
+    subsample: float = Field(1e-3, ge=0, le=1)
+    """Items above this share of the walks are thinned, as in word2vec. 0 keeps all."""
+
+
+class Model(Section):
+    """What is fitted."""
+
+    kind: Literal["eges", "ges", "bge"] = "eges"
+    """`bge` uses ids alone, `ges` averages id and fields, and `eges` weights them for each item."""
+    dim: int = Field(128, ge=2, le=4096)
+    """The length of a vector."""
+    smoothing: int = Field(2, ge=0, le=100)
+    """Steps of averaging the vectors over the graph. 0 publishes them as trained."""
+
+
+class Train(Section):
+    """How it is fitted."""
+
+    epochs: int = Field(1, ge=1, le=1000)
+    """Passes, each over a fresh draw of walks, windows and negatives."""
+    learning_rate: PositiveFloat = 0.1
+    """Adagrad's first rate. It falls linearly to zero."""
+    batch_tiles: int = Field(128, ge=1, le=65_536)
+    """Tiles in a step."""
+    require_gpu: bool = False
+    """Whether a missing GPU is an error."""
+
+
+class Neighbors(Section):
+    """The published lists."""
+
+    count: int = Field(50, ge=1, le=1000)
+    """Neighbours for each item."""
+
+
+class Run(Section):
+    """What all stages share."""
+
+    warehouse: Location = "warehouse"
+    """Where intermediate data and versions are stored. `--warehouse` overrides it."""
+    seed: NonNegativeInt = Field(0, lt=2**63)
+    """Keys every random draw."""
+
+
+class Spark(Section):
+    """Spark's own settings."""
+
+    master: str = "local[*]"
+    """The master that the CLI uses. The DAG takes its master from `connection`."""
+    connection: str = "spark_default"
+    """The Airflow connection that the DAG submits through."""
+    conf: dict[str, str | bool] = {}
+    """Spark properties, as in `{ "spark.driver.memory" = "8g" }`."""
+
+
+class Config(Section):
+    events: Events
+    catalog: Catalog | None = None
+    sessions: Sessions = Sessions()
+    graph: Graph = Graph()
+    walks: Walks = Walks()
+    samples: Samples = Samples()
+    model: Model = Model()
+    train: Train = Train()
+    neighbors: Neighbors = Neighbors()
+    run: Run = Field(default_factory=Run)
+    spark: Spark = Spark()
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the side fields, in the order in which tables store them."""
+        return self.catalog.fields if self.catalog else []
+
+    @model_validator(mode="after")
+    def _actions_have_a_column(self) -> Self:
+        rules = self.sessions
+        if not self.events.action and (
+            rules.keep_actions or rules.action_weights or rules.end_actions
+        ):
+            raise ValueError("[sessions] names actions, so set `events.action` to their column")
+        return self

@@ -1,0 +1,74 @@
+"""Reads a TOML config and `section.key=value` overrides, and words what is wrong with them."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from eges.core import storage
+from eges.core.config import Config, Section
+from eges.core.errors import EgesError
+
+SECTIONS: dict[str, type[Section]] = {
+    name: (get_args(field.annotation) or [field.annotation])[0]
+    for name, field in Config.model_fields.items()
+}
+SETTINGS = [f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields]
+
+
+def load_config(
+    path: str | Path, overrides: Sequence[str] = (), warehouse: str | Path | None = None
+) -> Config:
+    """Paths in the file and the overrides are relative to the file; `warehouse` is not."""
+    document: dict[str, Any] = {"run": {}} | _read_toml(Path(path))
+    for override in overrides:
+        name, equals, text = override.partition("=")
+        if not equals or "." not in name:
+            raise EgesError(f"--set {override}: write it as section.key=value.")
+        _assign(document, name.strip(), _parse_value(text))
+    if warehouse is not None:
+        _assign(document, "run.warehouse", storage.absolute(warehouse))
+    try:
+        return Config.model_validate(document, context={"folder": Path(path).parent})
+    except ValidationError as error:
+        raise EgesError(f"{path}: " + " ".join(map(_explain, error.errors()))) from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise EgesError(f"Cannot read the config {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise EgesError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def _parse_value(text: str) -> Any:
+    """A TOML value, or else the text itself, so that `model.kind=bge` needs no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def _assign(document: dict[str, Any], name: str, value: Any) -> None:
+    *tables, key = name.split(".", 2)  # a third part is a key of a table setting, dots and all
+    for table in tables:
+        document = document.setdefault(table, {})
+        if not isinstance(document, dict):
+            raise EgesError(f"Cannot set {name}: {table} is a value, not a table.")
+    document[key] = value
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(name, [*SETTINGS, *SECTIONS], n=1)
+        return f"Unknown setting {name}" + (f"; did you mean {near[0]}?" if near else ".")
+    if problem["type"] == "missing":
+        return f"{name} is required."
+    cause = problem["msg"].removeprefix("Value error, ")
+    return f"{name}: {cause}." if name else f"{cause}."

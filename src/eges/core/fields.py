@@ -1,0 +1,70 @@
+"""Side information as codes. The pipeline and the reader encode it in the same way.
+
+A field's column holds a list of values for each item. Its codes are a matrix with a row for each
+item: row numbers in the side table, padded with `ABSENT`. All fields share that table, but no row.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from eges.core.arrays import Flags, Floats, Ints
+from eges.core.text import BLANKS, FLOAT_INTEGER, MISSING
+
+ABSENT = -1
+MAX_VALUES = 16  # for one item and field; each costs a table row in every training step
+VOCABULARY = pa.schema([("field", pa.string()), ("value", pa.string())])
+
+
+def side_column(position: int) -> str:
+    """Stored columns are named by position, since a field's name may be any text."""
+    return f"side_{position}"
+
+
+def _values(column: pa.Array) -> tuple[Ints, pa.Array]:
+    """Each value that is not missing, spelled one way, with the number of its item."""
+    values = pc.utf8_trim(column.flatten(), BLANKS)
+    values = pc.replace_substring_regex(values, FLOAT_INTEGER, r"\1")
+    present = pc.invert(pc.is_in(values, pa.array([*MISSING, None])))
+    return column.value_parent_indices().filter(present).to_numpy(), values.filter(present)
+
+
+def build_vocabulary(names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Table:
+    """Every (field, value) that occurs: field by field, the commonest value first."""
+    parts = [VOCABULARY.empty_table()]
+    for name, column in zip(names, columns, strict=True):
+        counted = pa.Table.from_struct_array(_values(column)[1].value_counts())
+        values = counted.sort_by([("counts", "descending"), ("values", "ascending")])["values"]
+        parts.append(pa.table([pa.repeat(name, len(values)), values], schema=VOCABULARY))
+    return pa.concat_tables(parts)
+
+
+def encode(name: str, column: pa.Array, vocabulary: pa.Table) -> Ints:
+    """One field's codes: [items, width]. Unknown values are absent, like missing ones."""
+    rows = np.flatnonzero(pc.equal(vocabulary["field"], name))
+    items, values = _values(column)
+    found = pc.index_in(values, vocabulary["value"].take(rows)).fill_null(ABSENT).to_numpy()
+    pairs = np.unique(items[found != ABSENT] * len(rows) + found[found != ABSENT])
+    items, found = np.divmod(pairs, max(len(rows), 1))
+    slots = np.arange(len(items)) - np.searchsorted(items, items)
+    fits = slots < MAX_VALUES
+    codes = np.full((len(column), slots[fits].max(initial=0) + 1), ABSENT, np.int32)
+    codes[items[fits], slots[fits]] = rows[found[fits]]
+    return codes
+
+
+def cold_vectors(codes: Sequence[Ints], side_table: Floats) -> tuple[Floats, Flags]:
+    """The paper's vector for an item without events: the mean of its fields' vectors.
+
+    Returns the vectors, [items, dim], and which fields each item has, [items, fields].
+    """
+    has_field = np.stack([(field != ABSENT).any(axis=1) for field in codes], axis=1)
+    total = np.zeros((len(has_field), side_table.shape[1]), np.float32)
+    for field in codes:
+        values = (field != ABSENT).sum(axis=1, keepdims=True, dtype=np.float32)
+        for slot in field.T:
+            present = slot != ABSENT
+            total[present] += side_table[slot[present]] / values[present]
+    return total / np.maximum(has_field.sum(axis=1, keepdims=True, dtype=np.float32), 1), has_field

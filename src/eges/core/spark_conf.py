@@ -1,0 +1,24 @@
+"""The Spark properties that apply from the JVM's start, for the CLI and for `spark-submit`."""
+
+import os
+
+from eges.core.config import Config
+
+
+def launch_properties(config: Config, master: str) -> dict[str, str]:
+    properties = {"spark.driver.memory": "4g", "spark.driver.maxResultSize": "0"}
+    if master.startswith("local"):
+        properties |= {
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.host": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+            "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+            # Hadoop's default writes a checksum beside each file, and fails on a colon in a name.
+            "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+        }
+    return properties | {
+        name: str(value).lower() if isinstance(value, bool) else value
+        for name, value in config.spark.conf.items()
+    }

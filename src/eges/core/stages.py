@@ -1,0 +1,60 @@
+"""The pipeline's stages. The CLI and the DAG both run this list, so they cannot drift apart."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from eges.core.config import Config
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str  # also its module in eges.jobs
+    summary: str
+    settings: tuple[str, ...]  # the sections and keys that change its output
+    on_spark: bool = False
+    logic_version: int = 1  # raise it when the same input would give another output
+    reusable: bool = True
+
+    def settings_from(self, config: Config) -> dict[str, Any]:
+        """This stage's part of the config, by section."""
+        document = config.model_dump(mode="json")
+        chosen: dict[str, Any] = {}
+        for name in self.settings:
+            section, _, key = name.partition(".")
+            if key:
+                chosen.setdefault(section, {})[key] = document[section][key]
+            else:
+                chosen[section] = document[section]
+        return chosen
+
+
+STAGES = (
+    Stage(
+        "ingest",
+        "Reads the events and the catalogue, and sets unusable rows aside.",
+        ("events", "catalog", "graph.window_days", "sessions.gap_minutes"),
+        on_spark=True,
+    ),
+    Stage("sessions", "Cuts the events into sessions.", ("sessions",), on_spark=True),
+    Stage(
+        "graph",
+        "Builds the vocabulary, the side codes and the weighted edges.",
+        ("graph",),
+        on_spark=True,
+    ),
+    Stage(
+        "walks",
+        "Draws weighted random walks.",
+        ("walks", "train.epochs", "run.seed"),
+        on_spark=True,
+    ),
+    Stage("samples", "Cuts the walks into labelled tiles.", ("samples",), on_spark=True),
+    Stage("train", "Fits the model with TensorFlow.", ("train", "model.kind", "model.dim")),
+    Stage(
+        "neighbors",
+        "Smooths the vectors and finds each item's nearest.",
+        ("neighbors", "model.smoothing"),
+    ),
+    Stage("publish", "Writes a version that readers see whole or not at all.", (), reusable=False),
+)
+STAGE_NAMED = {stage.name: stage for stage in STAGES}

@@ -1,0 +1,134 @@
+"""Files by location: an absolute path, or a URI that `pyarrow.fs` understands."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+
+@dataclass(frozen=True, order=True)
+class File:
+    location: str
+    size: int
+    modified_ns: int
+
+
+def is_uri(location: str) -> bool:
+    return "://" in location
+
+
+def absolute(location: str | Path, relative_to: str | Path = ".") -> str:
+    if is_uri(str(location)):
+        return str(location).rstrip("/")
+    return os.path.normpath(Path(relative_to).resolve() / Path(location).expanduser())
+
+
+def _resolve(location: str) -> tuple[fs.FileSystem, str]:
+    if is_uri(location):
+        system, path = fs.FileSystem.from_uri(location)
+        return system, path
+    return fs.LocalFileSystem(), location
+
+
+def exists(location: str) -> bool:
+    system, path = _resolve(location)
+    return bool(system.get_file_info(path).type != fs.FileType.NotFound)
+
+
+def list_files(location: str) -> list[File]:
+    """The file at a location, or all files below it, in name order."""
+    system, path = _resolve(location)
+    found = [system.get_file_info(path)]
+    if found[0].type == fs.FileType.Directory:
+        found = system.get_file_info(fs.FileSelector(path, recursive=True))
+    return sorted(
+        File(location + info.path.removeprefix(path), info.size, info.mtime_ns)
+        for info in found
+        if info.is_file
+    )
+
+
+def list_names(folder: str) -> list[str]:
+    """The names directly in a folder, in order. What is not a folder has none."""
+    system, path = _resolve(folder)
+    if system.get_file_info(path).type != fs.FileType.Directory:
+        return []
+    return sorted(info.base_name for info in system.get_file_info(fs.FileSelector(path)))
+
+
+def open_stream(location: str) -> pa.NativeFile:
+    """A file's bytes, decompressed if its extension says so."""
+    system, path = _resolve(location)
+    return system.open_input_stream(path)
+
+
+def open_parquet(location: str) -> pq.ParquetFile:
+    system, path = _resolve(location)
+    return pq.ParquetFile(path, filesystem=system)
+
+
+@contextmanager
+def create(location: str) -> Iterator[pa.NativeFile]:
+    """A stream to a file that readers see whole or not at all."""
+    system, path = _resolve(location)
+    folder = path.rpartition("/")[0]
+    # An object appears only when its upload ends; elsewhere a rename does the same.
+    is_object = system.type_name in {"s3", "gcs", "abfs"}
+    draft = path if is_object else f"{folder}/.{uuid.uuid4().hex}"
+    if not is_object:
+        system.create_dir(folder)
+    with system.open_output_stream(draft, compression=None) as stream:
+        yield stream
+    if not is_object:
+        system.move(draft, path)
+
+
+def read_json(location: str) -> Any:
+    with open_stream(location) as stream:
+        return json.loads(stream.read())
+
+
+def write_json(location: str, document: Any) -> None:
+    with create(location) as stream:
+        stream.write(json.dumps(document, indent=2, ensure_ascii=False).encode())
+
+
+def read_table(location: str, columns: list[str] | None = None) -> pa.Table:
+    """A Parquet file, or a folder of them."""
+    system, path = _resolve(location)
+    return pq.read_table(path, columns=columns, filesystem=system, partitioning=None)
+
+
+def read_parts(folder: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """A table's files one at a time, in order."""
+    for name in list_names(folder):
+        if name.endswith(".parquet"):
+            yield open_parquet(f"{folder}/{name}").read(columns, use_threads=False)
+
+
+def part(folder: str, number: int) -> str:
+    """The location of one file of a table."""
+    return f"{folder}/part-{number:07d}.parquet"
+
+
+def write_table(folder: str, table: pa.Table, number: int = 0) -> None:
+    """Writes one file of the table that `folder` holds."""
+    text_columns = [field.name for field in table.schema if pa.types.is_string(field.type)]
+    with create(part(folder, number)) as stream:
+        pq.write_table(
+            table, stream, use_dictionary=text_columns, write_statistics=text_columns or False
+        )
+
+
+def copy_table(source: str, destination: str) -> None:
+    for name in list_names(source):
+        with open_stream(f"{source}/{name}") as original, create(f"{destination}/{name}") as copy:
+            copy.upload(original)

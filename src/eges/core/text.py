@@ -1,0 +1,10 @@
+"""The spelling rules that ids and field values share, in Spark and in Arrow."""
+
+# How exports write "no value". Read as values, they would make one giant user or brand.
+MISSING = ("", "NULL", "null", "None", "NaN", "nan", "NA", "N/A", "<NA>", "#N/A", "\\N")
+
+# pandas saves a column of integers that has gaps as 17850.0. Group 1 is the integer.
+FLOAT_INTEGER = r"^(-?[0-9]+)\.0$"
+
+# Trimmed from both ends: spaces, line ends and the no-break space of spreadsheets.
+BLANKS = " \t\r\n\u00a0"
