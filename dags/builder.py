@@ -1,6 +1,5 @@
 """Wires one task for each stage."""
 
-import datetime as dt
 from pathlib import Path
 
 from airflow.sdk import DAG, Param, chain
@@ -29,7 +28,6 @@ def build_dag(config_path: str | Path, dag_id: str = "eges") -> DAG:
         schedule=CronDataIntervalTimetable("0 0 * * *", config.events.timezone),
         catchup=False,
         max_active_runs=1,
-        default_args={"retries": 1, "retry_delay": dt.timedelta(minutes=5)},
         params={"date": Param(None, type=["null", "string"], format="date")},
         doc_md=RUNBOOK,
         tags={"eges"},

@@ -11,7 +11,9 @@ from eges.core.tiles import POSITIVE, Tiles
 from eges.models import encoder, objective
 from eges.models.adagrad import Table
 
-INITIAL_SCALE = 0.01
+# Far above word2vec's. From a tiny start, rows line up along a few strong directions; from this
+# one they keep enough of their own to tell close neighbours from the rest of their cluster.
+INITIAL_SCALE = 0.2
 
 
 class Trainer:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import sys
+from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +10,10 @@ import pyarrow.parquet as pq
 import typer
 
 import eges
-import eges.dags
 from eges.cli.demo import run_demo
 from eges.cli.pipeline import run_pipeline
 from eges.cli.terminal import messages, show_logs
-from eges.core import storage
+from eges.core import settings_reference, storage
 from eges.core.config_file import load_config
 from eges.core.errors import EgesError
 
@@ -80,7 +80,13 @@ def demo(
 @app.command()
 def dag_file() -> None:
     """Print the path of the DAG file, to link or copy into Airflow's DAG folder."""
-    print(Path(eges.dags.__file__).with_name("eges_daily.py"))
+    print(files("eges.dags") / "eges_daily.py")
+
+
+@app.command()
+def settings() -> None:
+    """Print every setting with its default and meaning."""
+    print(settings_reference.render(), end="")
 
 
 def main() -> None:

@@ -60,11 +60,11 @@ def _describe(figures: dict[str, Any]) -> str:
     parts = []
     for name, value in figures.items():
         if isinstance(value, dict):
-            text = value and f"({_describe(value)})"
+            text = f"({_describe(value)})"
         elif isinstance(value, int):
-            text = value and f"{value:,}"
+            text = f"{value:,}"
         else:
             text = value[-1] if isinstance(value, list) else value
-        if text:
+        if value:
             parts.append(f"{name.replace('_', ' ')} {text}")
     return ", ".join(parts)

@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from pydantic import ValidationError
 
@@ -13,7 +13,7 @@ from eges.core.config import Config, Section
 from eges.core.errors import EgesError
 
 SECTIONS: dict[str, type[Section]] = {
-    name: (get_args(field.annotation) or [field.annotation])[0]
+    name: cast(type[Section], (get_args(field.annotation) or [field.annotation])[0])
     for name, field in Config.model_fields.items()
 }
 SETTINGS = [f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields]

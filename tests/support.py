@@ -1,0 +1,119 @@
+"""Writes small inputs, and runs real stages on them."""
+
+import datetime as dt
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+import eges
+from eges.core import storage
+from eges.core.config_file import load_config
+from eges.core.stages import STAGES
+from eges.core.warehouse import unique_name
+from eges.jobs.runner import Run
+
+BIN = Path(sys.executable).parent
+NOON = dt.datetime(2024, 1, 10, 12, tzinfo=dt.UTC)
+TABLES = ("items", "neighbors", "side", "context", "weights")
+PAPER_GRAPH = ("graph.directed=true", "graph.max_steps=1")
+EVENTS = '[events]\npath = "events.csv"\nuser = "user"\nitem = "item"\ntime = "time"\n'
+
+
+def at(minutes):
+    return (NOON + dt.timedelta(minutes=minutes)).isoformat()
+
+
+def visits(*sessions):
+    """Rows of (user, item, time): a user for each session, and a minute between clicks."""
+    return [
+        (f"u{user}", item, at(step))
+        for user, session in enumerate(sessions)
+        for step, item in enumerate(session)
+    ]
+
+
+def command(*arguments, **options):
+    return subprocess.run([BIN / "eges", *arguments], capture_output=True, text=True, **options)
+
+
+def assert_same_tables(one, other):
+    for name in TABLES:
+        assert storage.read_table(f"{one.path}/{name}").equals(
+            storage.read_table(f"{other.path}/{name}")
+        ), name
+
+
+class Result:
+    def __init__(self, run):
+        self.run, self.commits, self.reused = run, {}, []
+
+    def figures(self, stage):
+        return self.commits[stage].figures
+
+    def location(self, stage, table):
+        return self.run.warehouse.locate(self.commits[stage].folder, table)
+
+    def table(self, stage, table):
+        return storage.read_table(self.location(stage, table)).to_pandas()
+
+    @property
+    def events(self):
+        return self.table("ingest", "events/usable=true")
+
+    @property
+    def edges(self):
+        ids = self.table("graph", "items").item_id
+        return {
+            (ids[edge.source], ids[edge.target]): edge.weight
+            for edge in self.table("graph", "edges").itertuples()
+        }
+
+    @property
+    def tables(self):
+        return eges.load(self.run.config.run.warehouse, self.commits["publish"].date)
+
+
+def run_stages(config, *overrides, until="publish", date=None, warehouse=None):
+    result = Result(Run(unique_name(), load_config(config, overrides, warehouse), date))
+    for stage in STAGES:
+        result.commits[stage.name], reused = result.run.stage(stage, lambda *_: None)
+        result.reused += [stage.name] * reused
+        if stage.name == until:
+            break
+    return result
+
+
+class Project:
+    """A folder with a config, a log and perhaps a catalogue."""
+
+    def __init__(self, folder):
+        self.folder, self.config = folder, folder / "eges.toml"
+        self.config.write_text(EVENTS)
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return self
+
+    def log(self, rows, *extra_columns):
+        frame = pd.DataFrame(rows, columns=["user", "item", "time", *extra_columns])
+        return self.write("events.csv", frame.to_csv(index=False))
+
+    def catalog(self, rows, *fields):
+        self.config.write_text(
+            f'{EVENTS}[catalog]\npath = "catalog.csv"\nitem = "item"\nfields = {list(fields)}\n'
+        )
+        frame = pd.DataFrame(rows, columns=["item", *fields])
+        return self.write("catalog.csv", frame.to_csv(index=False))
+
+    def run(self, *overrides, **options):
+        return run_stages(self.config, *overrides, **options)
+
+    def ingest(self, *overrides, **options):
+        return self.run(*overrides, until="ingest", **options)
+
+    def graph(self, *overrides, **options):
+        return self.run(*PAPER_GRAPH, *overrides, until="graph", **options)
