@@ -17,7 +17,7 @@ from pyspark import RDD, SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.logger import PySparkLogger
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
 from eges.core.config import Config
 from eges.core.errors import EgesError
@@ -55,13 +55,13 @@ def stop() -> None:
         spark.stop()
 
 
-def literal_path(location: str) -> str:
-    """Spark's readers take every path as a glob."""
-    return re.sub(r"([\\*?\[\]{}])", r"\\\1", location)
+def reader(spark: SparkSession) -> DataFrameReader:
+    """Takes paths as they are. By default each is a glob, which brackets and colons break."""
+    return spark.read.option("__globPaths__", "false")
 
 
 def read(spark: SparkSession, location: str, schema: str) -> DataFrame:
-    return spark.read.schema(schema).parquet(literal_path(location))
+    return reader(spark).schema(schema).parquet(location)
 
 
 def each_shard(spark: SparkSession, shards: int) -> RDD[int]:

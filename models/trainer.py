@@ -44,6 +44,8 @@ class Trainer:
         # table outside the steps' loop makes XLA copy that table on every call.
         self.compiled_steps = tf.function(self._steps, jit_compile=True, autograph=False)
         self._compiled_loss = tf.function(self._mean_loss, jit_compile=True, autograph=False)
+        # Compiled too, because the rounding of eager kernels depends on environment variables.
+        self._compiled_embed = tf.function(self._embed, jit_compile=True, autograph=False)
 
     def fit(self, batches: Tiles, rates: Floats) -> float:
         """One step for each batch; every array has the steps as its first axis.
@@ -56,10 +58,7 @@ class Trainer:
 
     def embed(self, items: Ints, sides: Sequence[Ints]) -> tuple[Floats, Floats]:
         """The items' vectors, [items, dim], and weights, [items, 1 + fields]."""
-        attention = self.attention.rows(items) if self.attention else None
-        side_vectors = [self.sides.rows(codes) for codes in sides]
-        vectors = encoder.encode(self.ids.rows(items), side_vectors, sides, attention)
-        weights = encoder.field_weights(sides, attention) if sides else tf.ones((len(items), 1))
+        vectors, weights = self._compiled_embed(items, sides)
         return vectors.numpy(), weights.numpy()
 
     def loss_and_gradients(self, batch: Tiles) -> tuple[tf.Tensor, list[tuple[Table, Any, Any]]]:
@@ -83,6 +82,13 @@ class Trainer:
             loss = objective.loss(scores, batch.labels, self._negatives)
         gradients = tape.gradient(loss, [rows for _, _, rows in reads])
         return loss, [(t, i, g) for (t, i, _), g in zip(reads, gradients, strict=True)]
+
+    def _embed(self, items: tf.Tensor, sides: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        attention = self.attention.rows(items) if self.attention else None
+        side_vectors = [self.sides.rows(codes) for codes in sides]
+        vectors = encoder.encode(self.ids.rows(items), side_vectors, sides, attention)
+        weights = encoder.field_weights(sides, attention) if sides else tf.ones((*items.shape, 1))
+        return vectors, weights
 
     def _mean_loss(self, batch: Tiles) -> tf.Tensor:
         positives = tf.math.count_nonzero(tf.equal(batch.labels, POSITIVE), dtype=tf.float32)

@@ -57,7 +57,7 @@ def test_a_missing_or_broken_config_is_named(project):
     with pytest.raises(EgesError, match=r"nothing\.toml"):
         load_config(project.folder / "nothing.toml")
     with pytest.raises(EgesError, match=r"eges\.toml is not valid TOML.*line 1"):
-        load_config(project.write("eges.toml", "[events").config)
+        load_config(project.write("eges.toml", "[events\n").config)
 
 
 def test_every_setting_that_can_change_a_result_is_in_a_fingerprint():

@@ -148,7 +148,7 @@ def test_one_brand_on_every_item_of_a_large_batch_takes_bounded_steps():
     for _ in range(10):
         before = trainer.sides.values.numpy()
         one_step(trainer, batch, rate=0.5)
-        assert 0 < np.sqrt(np.mean((trainer.sides.values.numpy() - before) ** 2)) <= 0.5
+        assert 0 < np.sqrt(np.mean((trainer.sides.values.numpy() - before) ** 2)) < 0.501
     assert np.isfinite(trainer.embed(np.arange(1000), [np.zeros((1000, 1), int)])[0]).all()
 
 

@@ -16,7 +16,7 @@ from eges.core.config import Source
 from eges.core.errors import EgesError
 from eges.core.storage import File
 from eges.jobs.reading.layouts import Delimited, JsonLines, Layout, Parquet, find_column, inspect
-from eges.jobs.spark import literal_path
+from eges.jobs.spark import reader
 
 _BROKEN = "_eges_broken_row"
 
@@ -25,7 +25,7 @@ _BROKEN = "_eges_broken_row"
 class SourceFiles:
     """Files grouped by layout, so that each is read by name even if columns move or change type."""
 
-    groups: Mapping[Layout, Sequence[str]]
+    groups: Mapping[Layout, list[str]]
     columns: Mapping[str, str]  # our name -> the config's
 
     @classmethod
@@ -49,17 +49,18 @@ class SourceFiles:
         With `multiline`, quoted cells may hold line breaks, but one task reads a whole file.
         """
         frames = []
-        for layout, locations in self.groups.items():
-            paths = [literal_path(location) for location in locations]
+        for layout, paths in self.groups.items():
             if isinstance(layout, Delimited):
                 frame = _read_delimited(spark, paths, layout, multiline)
             elif isinstance(layout, JsonLines):
                 names = {self._stored_name(layout, name) for name in self.columns.values()}
-                frame = spark.read.json(
+                frame = reader(spark).json(
                     paths, _text_schema(sorted(names)), columnNameOfCorruptRecord=_BROKEN
                 )
             else:
-                frame = spark.read.parquet(*paths).withColumn(_BROKEN, F.lit(None).cast("string"))
+                frame = (
+                    reader(spark).parquet(*paths).withColumn(_BROKEN, F.lit(None).cast("string"))
+                )
             frames.append(
                 frame.select(
                     *(
@@ -81,7 +82,7 @@ class SourceFiles:
     def _column(self, layout: Layout, name: str) -> Column:
         stored = self._stored_name(layout, name)
         column = F.col("`" + stored.replace("`", "``") + "`")
-        if isinstance(layout, Parquet):
+        if isinstance(layout, Parquet) and stored not in layout.int96:
             kind = layout.types[layout.names.index(stored)]
             if pa.types.is_timestamp(kind) and kind.unit == "ns":
                 return _from_nanoseconds(column, naive=kind.tz is None)
@@ -89,13 +90,9 @@ class SourceFiles:
 
 
 def _from_nanoseconds(column: Column, naive: bool) -> Column:
-    """Spark reads them as integers, except in the old INT96 encoding, which is already a time."""
-    digits = column.cast("string")
-    micros = F.call_function("div", digits.try_cast("long"), F.lit(1000))
-    instant = F.timestamp_micros(micros)
-    if naive:
-        instant = F.to_utc_timestamp(instant, F.current_timezone())
-    return F.when(micros.isNotNull(), instant).otherwise(digits.try_cast("timestamp"))
+    """Spark reads such a timestamp as a plain integer."""
+    instant = F.timestamp_micros(F.call_function("div", column, F.lit(1000)))
+    return F.to_utc_timestamp(instant, F.current_timezone()) if naive else instant
 
 
 def _text_schema(names: Sequence[str]) -> StructType:
@@ -106,7 +103,7 @@ def _read_delimited(
     spark: SparkSession, paths: list[str], layout: Delimited, multiline: bool
 ) -> DataFrame:
     names = [str(position) for position in range(len(layout.names))]
-    frame = spark.read.csv(
+    frame = reader(spark).csv(
         paths,
         _text_schema(names),
         sep=layout.separator,

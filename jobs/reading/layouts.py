@@ -22,6 +22,7 @@ _MAX_TITLE_ROWS = 20
 class Parquet:
     names: tuple[str, ...]
     types: tuple[pa.DataType, ...]
+    int96: frozenset[str]  # timestamps in the old encoding, which Arrow shows as nanoseconds
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,7 @@ def inspect(location: str, source: Source, wanted: Sequence[str]) -> Layout:
     name = re.sub(r"\.(gz|bz2)$", "", location.lower())
     try:
         if name.endswith((".parquet", ".parq", ".pq")):
-            schema = storage.open_parquet(location).schema_arrow
-            return Parquet(tuple(schema.names), tuple(schema.types))
+            return _parquet(location)
         if name.endswith((".jsonl", ".ndjson", ".json")):
             return _json_lines(location)
         return _delimited(location, source, wanted)
@@ -66,6 +66,12 @@ def find_column(layout: Layout, wanted: str) -> int | None:
 
 def _fold(name: str) -> str:
     return " ".join(name.split()).casefold()
+
+
+def _parquet(location: str) -> Parquet:
+    with storage.open_parquet(location) as file:
+        int96 = frozenset(column.path for column in file.schema if column.physical_type == "INT96")
+        return Parquet(tuple(file.schema_arrow.names), tuple(file.schema_arrow.types), int96)
 
 
 def _head(location: str) -> list[str]:
