@@ -27,7 +27,9 @@ def run(job: Job) -> Figures:
     def write_shard(shard: int) -> Ints:
         sampler, codes = shared.value
         tiles = Tiles.with_sides(*sampler.tile(read_shard(walks, shard), seed, shard), codes)
-        storage.write_table(folder, tiles.to_arrow(), shard)
+        storage.write_table(
+            folder, tiles.to_arrow(), shard, codec="lz4"
+        )  # a third of snappy's time
         labelled = (np.count_nonzero(tiles.labels == label) for label in (POSITIVE, NEGATIVE))
         return np.array([len(tiles.labels), *labelled])
 

@@ -14,6 +14,8 @@ from eges.models.adagrad import Table
 # Far above word2vec's. From a tiny start, rows line up along a few strong directions; from this
 # one they keep enough of their own to tell close neighbours from the rest of their cluster.
 INITIAL_SCALE = 0.2
+# Gradients need no logarithm. Reporting the loss of a whole batch would take a third of a step.
+LOSS_TILES = 2
 
 
 class Trainer:
@@ -40,29 +42,24 @@ class Trainer:
             Table(np.zeros((items, 1 + fields), np.float32)) if fields and learn_weights else None
         )
         self._negatives = negatives
-        # Two programs. The loss's logarithms would take a third of each step, and any read of a
-        # table outside the steps' loop makes XLA copy that table on every call.
         self.compiled_steps = tf.function(self._steps, jit_compile=True, autograph=False)
-        self._compiled_loss = tf.function(self._mean_loss, jit_compile=True, autograph=False)
         # Compiled too, because the rounding of eager kernels depends on environment variables.
         self._compiled_embed = tf.function(self._embed, jit_compile=True, autograph=False)
 
     def fit(self, batches: Tiles, rates: Floats) -> float:
         """One step for each batch; every array has the steps as its first axis.
 
-        Returns the loss for each positive of the first batch, taken before learning from it.
+        Returns the loss for each positive, on a few tiles of each batch before learning from them.
         """
-        loss = self._compiled_loss(batches.map(lambda array: array[0]))
-        self.compiled_steps(batches, rates)
-        return float(loss)
+        return float(self.compiled_steps(batches, rates))
 
     def embed(self, items: Ints, sides: Sequence[Ints]) -> tuple[Floats, Floats]:
         """The items' vectors, [items, dim], and weights, [items, 1 + fields]."""
         vectors, weights = self._compiled_embed(items, sides)
         return vectors.numpy(), weights.numpy()
 
-    def loss_and_gradients(self, batch: Tiles) -> tuple[tf.Tensor, list[tuple[Table, Any, Any]]]:
-        """The loss, and (table, indices, gradients) for only the rows that the batch reads."""
+    def gradients(self, batch: Tiles) -> tuple[tf.Tensor, list[tuple[Table, Any, Any]]]:
+        """The logits, and (table, indices, gradients) for only the rows that the batch reads."""
         ids, contexts = self.ids.rows(batch.targets), self.contexts.rows(batch.contexts)
         attention = self.attention.rows(batch.targets) if self.attention else None
         reads = [(self.ids, batch.targets, ids), (self.contexts, batch.contexts, contexts)]
@@ -81,7 +78,7 @@ class Trainer:
             scores = objective.logits(targets, contexts)
             loss = objective.loss(scores, batch.labels, self._negatives)
         gradients = tape.gradient(loss, [rows for _, _, rows in reads])
-        return loss, [(t, i, g) for (t, i, _), g in zip(reads, gradients, strict=True)]
+        return scores, [(t, i, g) for (t, i, _), g in zip(reads, gradients, strict=True)]
 
     def _embed(self, items: tf.Tensor, sides: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         attention = self.attention.rows(items) if self.attention else None
@@ -90,15 +87,16 @@ class Trainer:
         weights = encoder.field_weights(sides, attention) if sides else tf.ones((*items.shape, 1))
         return vectors, weights
 
-    def _mean_loss(self, batch: Tiles) -> tf.Tensor:
-        positives = tf.math.count_nonzero(tf.equal(batch.labels, POSITIVE), dtype=tf.float32)
-        return self.loss_and_gradients(batch)[0] / tf.maximum(positives, 1)
-
-    def _steps(self, batches: Tiles, rates: tf.Tensor) -> None:
-        def learn(step: tf.Tensor) -> tuple[tf.Tensor]:
+    def _steps(self, batches: Tiles, rates: tf.Tensor) -> tf.Tensor:
+        # No table may be read outside this loop, or XLA copies it on every call.
+        def learn(step: tf.Tensor, loss: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             batch = batches.map(lambda array: array[step])
-            for table, indices, gradients in self.loss_and_gradients(batch)[1]:
+            scores, updates = self.gradients(batch)
+            for table, indices, gradients in updates:
                 table.update(indices, gradients, rates[step])
-            return (step + 1,)
+            loss += objective.loss(scores[:LOSS_TILES], batch.labels[:LOSS_TILES], self._negatives)
+            return step + 1, loss
 
-        tf.while_loop(lambda step: step < rates.shape[0], learn, (0,))
+        _, loss = tf.while_loop(lambda step, _: step < rates.shape[0], learn, (0, 0.0))
+        is_positive = tf.equal(batches.labels[:, :LOSS_TILES], POSITIVE)
+        return loss / tf.maximum(tf.math.count_nonzero(is_positive, dtype=tf.float32), 1)

@@ -88,8 +88,7 @@ def test_loss_and_gradients_equal_a_float64_calculation(kind):
     trainer = randomised(kind)
     tables = tables_of(trainer, kind)
     values = {name: table.values.numpy().astype(np.float64) for name, table in tables.items()}
-    loss, updates = trainer.loss_and_gradients(small_tile(kind).map(tf.constant))
-    assert float(loss) == pytest.approx(reference_loss(values), rel=1e-5)
+    _, updates = trainer.gradients(small_tile(kind).map(tf.constant))
     for name, table in tables.items():
         (indices, gradients), actual = (
             next(u[1:] for u in updates if u[0] is table),
@@ -101,7 +100,8 @@ def test_loss_and_gradients_equal_a_float64_calculation(kind):
             nudge[place] = 1e-6
             up, down = (reference_loss(values | {name: values[name] + n}) for n in (nudge, -nudge))
             assert actual[place] == pytest.approx((up - down) / 2e-6, abs=1e-4), (name, place)
-    assert one_step(trainer, small_tile(kind)) == pytest.approx(float(loss) / 6, rel=1e-5)
+    loss_per_positive = one_step(trainer, small_tile(kind))
+    assert loss_per_positive == pytest.approx(reference_loss(values) / 6, rel=1e-5)
 
 
 def test_the_vector_is_the_weighted_sum_of_its_fields():
