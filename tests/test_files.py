@@ -145,13 +145,16 @@ def test_ids_saved_as_floats_join_the_catalogue(project):
     assert list(result.table("graph", "side_values").value) == ["5"]
 
 
-def test_a_catalogue_may_have_line_breaks_in_cells_and_a_title(project):
+@pytest.mark.parametrize("ends", [["\r\n"] * 4, ["\r"] * 4, ["\r\n", "\r\n", "\r\n", "\n"]])
+def test_a_catalogue_may_have_line_breaks_in_cells_a_title_and_any_line_ends(project, ends):
     project.log(visits("AB")).catalog([], "brand")
-    project.write("catalog.csv", 'Products\r\nitem,note,brand\r\nA,"one\r\ntwo",x\r\nB,,y\r\n')
+    lines = ["Products", "item,note,brand", 'A,"one\r\ntwo","x"', "B,,y"]
+    project.write("catalog.csv", "".join(map(str.__add__, lines, ends)) + "C,,z")
     catalog = project.ingest().table("ingest", "catalog")
     assert {row.item_id: list(row.side_0) for row in catalog.itertuples()} == {
         "A": ["x"],
         "B": ["y"],
+        "C": ["z"],
     }
 
 

@@ -109,13 +109,17 @@ def _read_delimited(
         sep=layout.separator,
         escape='"',  # Spark's default is a backslash; CSV doubles the quote
         multiLine=multiline,
+        # Left to itself, the multi-line reader takes the first line's ending for all of them.
+        lineSep=layout.line_end if multiline else None,
+        ignoreTrailingWhiteSpace=True,
         columnNameOfCorruptRecord=_BROKEN,
     )
 
     def equals(row: Sequence[str]) -> Column:
         cells = [*row, *[""] * len(names)]
         same = [
-            F.coalesce(name, F.lit("")) == cell for name, cell in zip(names, cells, strict=False)
+            F.coalesce(name, F.lit("")) == cell.rstrip()
+            for name, cell in zip(names, cells, strict=False)
         ]
         return reduce(Column.__and__, same)
 

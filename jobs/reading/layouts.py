@@ -34,6 +34,7 @@ class JsonLines:
 class Delimited:
     names: tuple[str, ...]
     separator: str
+    line_end: str
     heading: tuple[tuple[str, ...], ...]  # the header and any title rows above it
 
 
@@ -78,7 +79,7 @@ def _head(location: str) -> list[str]:
     with storage.open_stream(location) as stream:
         head = stream.read(_HEAD_BYTES)
     whole_lines = head if len(head) < _HEAD_BYTES else b"\n".join(head.splitlines()[:-1])
-    return list(io.StringIO(whole_lines.decode("utf-8-sig"), newline=None))
+    return list(io.StringIO(whole_lines.decode("utf-8-sig"), newline=""))
 
 
 def _json_lines(location: str) -> JsonLines:
@@ -105,11 +106,12 @@ def _delimited(location: str, source: Source, wanted: Sequence[str]) -> Delimite
             "If it is not data, move it or narrow the path."
         ) from None
     rows = [tuple(next(csv.reader([line], delimiter=separator))) for line in lines[: header + 1]]
+    line_end = "\r" if lines[header].endswith("\r") else "\n"
     if not source.columns:
-        return Delimited(rows[-1], separator, tuple(rows))
+        return Delimited(rows[-1], separator, line_end, tuple(rows))
     if len(rows[0]) != len(source.columns):
         raise EgesError(
             f"{location} has {len(rows[0])} columns, but `columns` names {len(source.columns)}. "
             "Name every column, in order."
         )
-    return Delimited(tuple(source.columns), separator, ())
+    return Delimited(tuple(source.columns), separator, line_end, ())

@@ -56,7 +56,9 @@ def instant(frame: DataFrame, name: str, time_format: str | None) -> Column:
 
 
 def number(frame: DataFrame, name: str) -> Column:
-    return _to_number(text(frame, name))
+    """Null where unreadable, and for 1,200, whose comma may mark thousands or decimals."""
+    value = text(frame, name)
+    return F.when(~value.rlike(r"^[1-9]\d{0,2},\d{3}$"), _to_number(value))
 
 
 def _to_number(value: Column) -> Column:
