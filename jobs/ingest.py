@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 
 from eges.core import sources, storage
 from eges.core.errors import EgesError
-from eges.core.fields import side_column
 from eges.core.window import Window, today
 from eges.jobs.job import Figures, Job
 from eges.jobs.reading import catalog, events, faults
@@ -88,8 +87,9 @@ def _ingest_events(spark: SparkSession, job: Job, files: SourceFiles) -> Figures
 
 
 def _ingest_catalog(spark: SparkSession, job: Job, files: SourceFiles) -> Figures:
-    sides = [side_column(position) for position in range(len(job.config.fields))]
-    parsed = [catalog.parse(frame, sides) for frame in files.read(spark, multiline=True)]
+    sides = [name for name in files.columns if name.startswith("side_")]
+    frames = catalog.with_usual_title(files).read(spark, multiline=True)
+    parsed = [catalog.parse(frame, sides) for frame in frames]
     rows = reduce(DataFrame.union, parsed).cache()
     counts = rows.agg(*faults.reason_counts()).collect()[0].asDict()
     if faults.found_reasons(counts):

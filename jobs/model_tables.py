@@ -1,4 +1,4 @@
-"""Writes a fitted model as tables. A row that training never reached is left out of all of them."""
+"""Writes a fitted model as tables. No row keeps a random start that training never reached."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,7 +6,7 @@ import pyarrow as pa
 from eges.core import storage
 from eges.core.arrays import Floats, Ints, to_lists
 from eges.core.errors import EgesError
-from eges.core.fields import ABSENT, cold_vectors
+from eges.core.fields import ABSENT, cold_vectors, to_columns
 from eges.jobs.job import Figures, Job
 from eges.models.trainer import Trainer
 
@@ -16,21 +16,24 @@ _BLOCK = 1 << 16
 
 def write_model_tables(job: Job, trainer: Trainer, items: pa.Table, codes: list[Ints]) -> Figures:
     """Writes `vectors`, `weights`, `side` and `context`."""
-    side_table, side_trained = trainer.sides.values.numpy(), trainer.sides.trained()
+    ids_trained, side_trained = np.split(trainer.inputs.trained(), [trainer.items])
+    side_table = trainer.inputs.values.numpy()[trainer.items :]
     codes = [np.where(side_trained[field], field, ABSENT) for field in codes]
-    is_warm = np.zeros(len(items), bool)
-    is_warm[np.flatnonzero(trainer.ids.trained())] = True
+    is_warm = np.pad(ids_trained, (0, len(items) - trainer.items))
     vectors, weights = _embed_all(trainer, np.flatnonzero(is_warm), len(items), codes, side_table)
     if not np.isfinite(vectors).all():
         raise EgesError("Training gave vectors that are not finite. Lower train.learning_rate.")
 
-    kept = np.flatnonzero(weights.any(axis=1))
-    described = items.select(["item", "item_id", "events"]).take(kept)
-    described = described.append_column("is_cold", pa.array(~is_warm[kept]))
-    _write_vectors(job, "vectors", described, vectors[kept])
+    # Unlike the tables below, this one is not published, and has a row for every item number.
+    contexts, context_trained = trainer.contexts.values.numpy(), trainer.contexts.trained()
+    padded = np.pad(contexts * context_trained[:, None], [(0, len(items) - trainer.items), (0, 0)])
+    renumbered = np.append(np.cumsum(side_trained) - 1, ABSENT).astype(np.int32)
+    columns = {"is_cold": ~is_warm, "context": to_lists(padded)}
+    columns |= to_columns([renumbered[field] for field in codes])
+    _write_vectors(job, "vectors", pa.table(columns), vectors)
 
     owners, shares = np.nonzero(weights)
-    names = pa.array([ID_FIELD, *job.config.fields]).take(shares)
+    names = pa.array([ID_FIELD, *job.config.field_names]).take(shares)
     table = {"item_id": items["item_id"].take(owners), "field": names}
     storage.write_table(
         job.output("weights"), pa.table(table | {"weight": weights[owners, shares]})
@@ -40,11 +43,9 @@ def write_model_tables(job: Job, trainer: Trainer, items: pa.Table, codes: list[
     values = storage.read_table(job.input("graph", "side_values"))
     _write_vectors(job, "side", values.take(rows), side_table[rows])
 
-    rows = np.flatnonzero(trainer.contexts.trained())
-    contexts = trainer.contexts.values.numpy()[rows]
-    _write_vectors(job, "context", items.select(["item_id"]).take(rows), contexts)
-    warm = int(is_warm.sum())
-    return {"warm_items": warm, "cold_items": len(kept) - warm, "left_out": len(items) - len(kept)}
+    rows = np.flatnonzero(context_trained)
+    _write_vectors(job, "context", items.select(["item_id"]).take(rows), contexts[rows])
+    return {"trained_items": int(is_warm.sum())}
 
 
 def _embed_all(

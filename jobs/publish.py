@@ -14,6 +14,8 @@ from eges.jobs.job import Figures, Job
 TABLES = {
     "items": "neighbors",
     "neighbors": "neighbors",
+    "signals": "neighbors",
+    "projection": "neighbors",
     "side": "train",
     "context": "train",
     "weights": "train",

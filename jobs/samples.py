@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from eges.core import storage
+from eges.core import fields, storage
 from eges.core.arrays import Ints
 from eges.core.errors import EgesError
 from eges.core.tiles import NEGATIVE, POSITIVE, Tiles
 from eges.jobs.job import Figures, Job
 from eges.jobs.spark import each_shard, session
-from eges.jobs.vocabulary import side_codes
 from eges.jobs.walks import read_shard
 from eges.models.sampling import Sampler
 
@@ -18,18 +17,22 @@ def run(job: Job) -> Figures:
     walks, folder = job.input("walks", "walks"), job.output("samples")
     counts = storage.read_table(job.input("walks", "frequencies"))["tokens"].to_numpy()
     sampler = Sampler.for_frequencies(
-        counts, rules.window, rules.negatives, rules.negative_exponent, rules.subsample
+        counts,
+        rules.window,
+        rules.negatives,
+        rules.negative_exponent,
+        rules.subsample,
+        rules.dynamic_window,
     )
-    codes = side_codes(storage.read_table(job.input("graph", "items"))[: len(counts)])
+    codes = fields.from_columns(storage.read_table(job.input("graph", "items"))[: len(counts)])
     spark = session(job.config)
     shared = spark.sparkContext.broadcast((sampler, codes))
 
     def write_shard(shard: int) -> Ints:
         sampler, codes = shared.value
         tiles = Tiles.with_sides(*sampler.tile(read_shard(walks, shard), seed, shard), codes)
-        storage.write_table(
-            folder, tiles.to_arrow(), shard, codec="lz4"
-        )  # a third of snappy's time
+        # LZ4 takes a third of snappy's time.
+        storage.write_table(folder, tiles.to_arrow(), shard, codec="lz4")
         labelled = (np.count_nonzero(tiles.labels == label) for label in (POSITIVE, NEGATIVE))
         return np.array([len(tiles.labels), *labelled])
 

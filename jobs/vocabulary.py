@@ -3,36 +3,76 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import functions as F
 
-from eges.core import fields
-from eges.core.arrays import Ints, to_lists, to_matrix
+from eges.core import fields, storage
+from eges.core.config import Fields, Graph
+from eges.core.errors import EgesError
+from eges.core.field_values import Field
+from eges.jobs.ingest import USABLE_EVENTS
+from eges.jobs.job import Figures, Job
+from eges.jobs.spark import reader, session
+
+_NO_CATALOG = pa.schema({"item_id": pa.string(), "title": pa.string(), "available": pa.bool_()})
 
 
-def number_items(counts: pa.Table, catalog: pa.Table | None) -> pa.Table:
-    """(item, item_id, events) for each item of either table, the most frequent first."""
-    if catalog is not None:
-        counts = counts.join(catalog.select(["item_id"]), "item_id", join_type="full outer")
-    items = pa.table({"item_id": counts["item_id"], "events": counts["events"].fill_null(0)})
+def unblocked(table: pa.Table, rules: Graph) -> pa.Table:
+    return table.filter(~pc.field("item_id").isin(pa.array(rules.blocked_items, pa.string())))
+
+
+def write_items(job: Job, counts: pa.Table) -> Figures:
+    """Writes `items`, the most frequent first, and the `side_values` that their codes point to."""
+    config, catalog = job.config, _NO_CATALOG.empty_table()
+    if config.catalog:
+        catalog = unblocked(storage.read_table(job.input("ingest", "catalog")), config.graph)
+    items = _number_items(counts, catalog)
+    in_graph = len(items.filter(pc.field("events") >= config.graph.min_count))
+    figures: Figures = {"items": len(items), "graph_items": in_graph}
+    if config.catalog:
+        figures["items_not_in_catalog"] = len(items) - len(catalog)
+        if len(counts) and len(items) == len(counts) + len(catalog):
+            logged, listed = (table["item_id"][:3].to_pylist() for table in (counts, catalog))
+            raise EgesError(
+                f"No logged item is in the catalogue {config.catalog.path}. The log has ids such "
+                f"as {logged} and the catalogue {listed}. Check events.item and catalog.item."
+            )
+
+    sources = [catalog, *([_logged_fields(job)] if config.events.fields else [])]
+    aligned = [table.take(pc.index_in(items["item_id"], table["item_id"])) for table in sources]
+    cells = [
+        t[c].combine_chunks() for t in aligned for c in t.column_names if c.startswith("side_")
+    ]
+    rules = [_fit(*field, config.fields) for field in zip(config.field_names, cells, strict=True)]
+    # Only the items of the graph are trained, so only their values get a row.
+    side_values = fields.build_vocabulary(rules, [column[:in_graph] for column in cells])
+    codes = [fields.encode(*field, side_values) for field in zip(rules, cells, strict=True)]
+    described = {"title": aligned[0]["title"], "available": aligned[0]["available"].fill_null(True)}
+    for name, column in (described | fields.to_columns(codes)).items():
+        items = items.append_column(name, column)
+    storage.write_table(job.output("items"), items)
+    storage.write_table(job.output("side_values"), side_values)
+    described_fields = [rule.model_dump(mode="json") for rule in rules]
+    return figures | {"side_values": len(side_values), "fields": described_fields}
+
+
+def _number_items(counts: pa.Table, catalog: pa.Table) -> pa.Table:
+    counts = counts.join(catalog.select(["item_id"]), "item_id", join_type="full outer")
+    numbers = {name: counts[name].fill_null(0) for name in ("events", "held_out")}
+    items = pa.table({"item_id": counts["item_id"]} | numbers)
     items = items.sort_by([("events", "descending"), ("item_id", "ascending")])
     return items.add_column(0, "item", pa.array(np.arange(len(items), dtype=np.int32)))
 
 
-def add_side_codes(
-    items: pa.Table, in_graph: int, catalog: pa.Table, names: list[str]
-) -> tuple[pa.Table, pa.Table]:
-    """The items with a column of codes for each field, and the vocabulary of those codes.
-
-    Only the first `in_graph` items are trained, so only their values get a row.
-    """
-    described = catalog.take(pc.index_in(items["item_id"], catalog["item_id"]))
-    columns = [described[fields.side_column(i)].combine_chunks() for i in range(len(names))]
-    vocabulary = fields.build_vocabulary(names, [column[:in_graph] for column in columns])
-    for position, (name, column) in enumerate(zip(names, columns, strict=True)):
-        codes = to_lists(fields.encode(name, column, vocabulary))
-        items = items.append_column(fields.side_column(position), codes)
-    return items, vocabulary
+def _logged_fields(job: Job) -> pa.Table:
+    """Each item's latest value in the window, for each field that the log holds."""
+    events = reader(session(job.config)).parquet(job.input("ingest", USABLE_EVENTS))
+    latest = (
+        F.max(F.when(F.size(side) > 0, F.struct("time", side)))[side].alias(side)
+        for side in map(fields.side_column, range(len(job.config.events.fields)))
+    )
+    in_window = F.col("day").between(job.window.first_read, job.window.last)
+    return events.where(in_window).groupBy("item_id").agg(*latest).toArrow()
 
 
-def side_codes(table: pa.Table) -> list[Ints]:
-    """Each field's codes, from a table that `add_side_codes` made."""
-    return [to_matrix(table[name]) for name in table.column_names if name.startswith("side_")]
+def _fit(name: str, cells: pa.Array, rules: Fields) -> Field:
+    return Field.fit(name, cells, rules.kinds.get(name), rules.separators.get(name), rules.buckets)

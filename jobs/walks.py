@@ -11,12 +11,14 @@ import pyarrow as pa
 
 from eges.core import storage
 from eges.core.arrays import Ints
-from eges.jobs.adjacency import read_adjacency
+from eges.jobs.adjacency import read_edges
 from eges.jobs.job import Figures, Job
 from eges.jobs.spark import each_shard, session
 from eges.models.walks import Sequences, WalkGraph, draw_walks
 
 SHARD_TOKENS = 1 << 19
+# Unless the config says how many, a small graph takes more epochs, towards this many tokens.
+_AMPLE_TOKENS, _MAX_EPOCHS = 4_000_000, 4
 
 
 def read_shard(folder: str, shard: int) -> Sequences:
@@ -26,10 +28,11 @@ def read_shard(folder: str, shard: int) -> Sequences:
 
 def run(job: Job) -> Figures:
     config, folder = job.config, job.output("walks")
-    length, seed = config.walks.length, config.run.seed
+    length, seed, p, q = config.walks.length, config.run.seed, config.walks.p, config.walks.q
     size = job.upstream["graph"].figures["graph_items"]
-    graph = WalkGraph.from_weights(read_adjacency(job, size))
+    graph = WalkGraph.from_weights(read_edges(job, "weight")[:size, :size])
     numbers = range(len(graph.starts) * config.walks.per_item)
+    epochs = config.train.epochs or min(-(-_AMPLE_TOKENS // (len(numbers) * length)), _MAX_EPOCHS)
     shard_walks = SHARD_TOKENS // length
     epoch_shards = len(numbers[::shard_walks])
     spark = session(config)
@@ -40,19 +43,20 @@ def run(job: Job) -> Figures:
         for shard in shards:
             epoch, place = divmod(shard, epoch_shards)
             own = numbers[place * shard_walks : (place + 1) * shard_walks]
-            walks = draw_walks(shared_graph.value, own, length, seed, epoch)
+            walks = draw_walks(shared_graph.value, own, length, seed, epoch, p, q)
             storage.write_table(
                 folder, pa.table({"items": pa.ListArray.from_arrays(*walks)}), shard
             )
             counts += np.bincount(walks.items, minlength=size)
         yield counts
 
-    shards = epoch_shards * config.train.epochs
+    shards = epoch_shards * epochs
     counts = each_shard(spark, shards).mapPartitions(write_shards).reduce(np.add)
     shared_graph.destroy()
     storage.write_table(job.output("frequencies"), pa.table({"tokens": counts}))
     return {
-        "walks": len(numbers) * config.train.epochs,
+        "epochs": epochs,
+        "walks": len(numbers) * epochs,
         "tokens": int(counts.sum()),
         "shards": shards,
     }

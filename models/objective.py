@@ -1,13 +1,23 @@
 """Skip-gram with negative sampling: the sigmoid cross-entropy of H . Z against the label."""
 
+from typing import Any
+
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 from eges.core.tiles import NEGATIVE, POSITIVE
 
 
-def logits(targets: tf.Tensor, contexts: tf.Tensor) -> tf.Tensor:
+@tf.custom_gradient  # type: ignore[untyped-decorator]
+def logits(targets: tf.Tensor, contexts: tf.Tensor) -> tuple[tf.Tensor, Any]:
     """[tiles, L, dim] and [tiles, C, dim] give [tiles, L, C]."""
-    return tf.matmul(targets, contexts, transpose_b=True)
+
+    def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # Folded into the product, the transpose would send it to a kernel of half the speed.
+        (transposed,) = xla.optimization_barrier(tf.linalg.matrix_transpose(upstream))
+        return tf.matmul(upstream, contexts), tf.matmul(transposed, targets)
+
+    return tf.matmul(targets, contexts, transpose_b=True), gradients
 
 
 def loss(scores: tf.Tensor, labels: tf.Tensor, negatives: int) -> tf.Tensor:

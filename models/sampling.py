@@ -23,12 +23,19 @@ class Sampler(NamedTuple):
     keep: Floats  # for each item, the chance that subsampling keeps an occurrence
     noise: Floats  # running totals of each item's weight as a negative
     window: int
+    least_reach: int  # a target reaches between this and `window` items to each side
     tile_length: int
     tile_negatives: int  # drawn for a tile and shared by its targets
 
     @classmethod
     def for_frequencies(
-        cls, counts: Ints, window: int, negatives: int, exponent: float, subsample: float
+        cls,
+        counts: Ints,
+        window: int,
+        negatives: int,
+        exponent: float,
+        subsample: float,
+        dynamic: bool = True,
     ) -> Self:
         seen = np.maximum(counts, 1).astype(np.float64)
         # In a small catalogue every item is "frequent"; only those above the mean are thinned.
@@ -36,7 +43,14 @@ class Sampler(NamedTuple):
         keep = np.sqrt(threshold / seen) + threshold / seen if subsample else np.ones(len(counts))
         noise = np.cumsum(np.where(counts > 0, seen**exponent, 0))
         length = max(MIN_TILE_LENGTH, 4 * window)
-        return cls(keep, noise, window, length, max(MIN_TILE_NEGATIVES, negatives))
+        return cls(
+            keep,
+            noise,
+            window,
+            1 if dynamic else window,
+            length,
+            max(MIN_TILE_NEGATIVES, negatives),
+        )
 
     def tile(self, sequences: Sequences, seed: int, shard: int) -> tuple[Ints, Ints, Ints]:
         """Targets [T, L], contexts [T, L + K] and labels [T, L, L + K], in shuffled order."""
@@ -46,7 +60,9 @@ class Sampler(NamedTuple):
         contexts = _draw_contexts(
             items, cuts, self.noise, self.tile_length, self.tile_negatives, derive(key, 1)
         )
-        labels = _label(contexts, owners, cuts, self.tile_length, self.window, derive(key, 2))
+        labels = _label(
+            contexts, owners, cuts, self.tile_length, self.least_reach, self.window, derive(key, 2)
+        )
         order = _shuffled(len(cuts), derive(key, 3))
         return contexts[order, : self.tile_length], contexts[order], labels[order]
 
@@ -97,14 +113,16 @@ def _draw_contexts(
 
 
 @kernel
-def _label(contexts: Ints, owners: Ints, cuts: Ints, length: int, window: int, key: int) -> Ints:
+def _label(
+    contexts: Ints, owners: Ints, cuts: Ints, length: int, least: int, most: int, key: int
+) -> Ints:
     labels = np.full((len(cuts), length, contexts.shape[1]), NO_SAMPLE, np.int8)
     for tile in range(len(cuts)):
         start, fresh, end = cuts[tile, 0], cuts[tile, 1], cuts[tile, 2]
         items = contexts[tile]
         for target in range(start, end):
             row = labels[tile, target - start]
-            reach = 1 + int(uniform(key, target) * window)
+            reach = least + int(uniform(key, target) * (most - least + 1))
             low, high = max(target - reach, start), min(target + reach + 1, end)
             positives = 0
             for other in range(low, high):

@@ -1,7 +1,6 @@
 """The model's tables and the compiled steps that fit them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -9,7 +8,7 @@ import tensorflow as tf
 from eges.core.arrays import Floats, Ints
 from eges.core.tiles import POSITIVE, Tiles
 from eges.models import encoder, objective
-from eges.models.adagrad import Table
+from eges.models.table import Gradient, Table
 
 # Far above word2vec's. From a tiny start, rows line up along a few strong directions; from this
 # one they keep enough of their own to tell close neighbours from the rest of their cluster.
@@ -31,16 +30,22 @@ class Trainer:
         dim: int,
         negatives: int,
         seed: int,
+        optimizer: str = "adagrad",
+        id_prior: float = 0,
+        weight_rate: float = 1,
     ) -> None:
         random = np.random.default_rng(seed)
 
         def table(rows: int) -> Table:
-            return Table(random.standard_normal((rows, dim), np.float32) * INITIAL_SCALE)
+            return Table(random.standard_normal((rows, dim), np.float32) * INITIAL_SCALE, optimizer)
 
-        self.ids, self.contexts, self.sides = table(items), table(items), table(max(side_values, 1))
-        self.attention = (
-            Table(np.zeros((items, 1 + fields), np.float32)) if fields and learn_weights else None
-        )
+        self.items = items
+        self.inputs = table(items + side_values)  # the ids, then the side values
+        self.contexts = table(items)
+        self.attention = None
+        if fields and learn_weights:
+            prior = np.tile(np.array([id_prior, *[0] * fields], np.float32), (items, 1))
+            self.attention = Table(prior, optimizer, weight_rate)
         self._negatives = negatives
         self.compiled_steps = tf.function(self._steps, jit_compile=True, autograph=False)
         # Compiled too, because the rounding of eager kernels depends on environment variables.
@@ -58,42 +63,49 @@ class Trainer:
         vectors, weights = self._compiled_embed(items, sides)
         return vectors.numpy(), weights.numpy()
 
-    def gradients(self, batch: Tiles) -> tuple[tf.Tensor, list[tuple[Table, Any, Any]]]:
-        """The logits, and (table, indices, gradients) for only the rows that the batch reads."""
-        ids, contexts = self.ids.rows(batch.targets), self.contexts.rows(batch.contexts)
-        attention = self.attention.rows(batch.targets) if self.attention else None
-        reads = [(self.ids, batch.targets, ids), (self.contexts, batch.contexts, contexts)]
-        if self.attention:
-            reads.append((self.attention, batch.targets, attention))
-        if batch.sides:
-            codes = tf.concat(batch.sides, axis=-1)
-            sides = self.sides.rows(codes)
-            reads.append((self.sides, codes, sides))
-
+    def gradients(self, batch: Tiles) -> tuple[tf.Tensor, dict[Table, Gradient]]:
+        """The logits, and each table's gradient for only the rows that the batch reads."""
+        slots = encoder.slots(batch.targets, batch.sides, self.items)
+        rows, contexts = self.inputs.rows(slots), self.contexts.rows(batch.contexts)
+        attention = self._attention(batch.targets, batch.sides)
+        with tf.GradientTape(watch_accessed_variables=False) as sharing:
+            sharing.watch(attention)
+            weights = encoder.field_weights(batch.sides, attention)
+            shares = encoder.slot_shares(batch.sides, weights)
+        # H is linear in the rows and in the shares, so the chain rule across it is two products.
+        targets = encoder.encode(rows, shares)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch([rows for _, _, rows in reads])
-            widths = [field.shape[-1] for field in batch.sides]
-            side_vectors = tf.split(sides, widths, axis=-2) if widths else []
-            targets = encoder.encode(ids, side_vectors, batch.sides, attention)
+            tape.watch([targets, contexts])
             scores = objective.logits(targets, contexts)
             loss = objective.loss(scores, batch.labels, self._negatives)
-        gradients = tape.gradient(loss, [rows for _, _, rows in reads])
-        return scores, [(t, i, g) for (t, i, _), g in zip(reads, gradients, strict=True)]
+        by_target, by_context = tape.gradient(loss, [targets, contexts])
+        gradients = {
+            self.inputs: Gradient(slots, shares, by_target),
+            self.contexts: Gradient.of_rows(batch.contexts, by_context),
+        }
+        if self.attention:
+            by_share = tf.einsum("tlsd,tld->tls", rows, by_target)
+            by_attention = sharing.gradient(shares, attention, by_share)
+            gradients[self.attention] = Gradient.of_rows(batch.targets, by_attention)
+        return scores, gradients
+
+    def _attention(self, items: tf.Tensor, sides: Sequence[tf.Tensor]) -> tf.Tensor:
+        if self.attention:
+            return self.attention.rows(items)
+        return tf.zeros((*items.shape, 1 + len(sides)))
 
     def _embed(self, items: tf.Tensor, sides: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-        attention = self.attention.rows(items) if self.attention else None
-        side_vectors = [self.sides.rows(codes) for codes in sides]
-        vectors = encoder.encode(self.ids.rows(items), side_vectors, sides, attention)
-        weights = encoder.field_weights(sides, attention) if sides else tf.ones((*items.shape, 1))
-        return vectors, weights
+        weights = encoder.field_weights(sides, self._attention(items, sides))
+        rows = self.inputs.rows(encoder.slots(items, sides, self.items))
+        return encoder.encode(rows, encoder.slot_shares(sides, weights)), weights
 
     def _steps(self, batches: Tiles, rates: tf.Tensor) -> tf.Tensor:
         # No table may be read outside this loop, or XLA copies it on every call.
         def learn(step: tf.Tensor, loss: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             batch = batches.map(lambda array: array[step])
-            scores, updates = self.gradients(batch)
-            for table, indices, gradients in updates:
-                table.update(indices, gradients, rates[step])
+            scores, gradients = self.gradients(batch)
+            for table, gradient in gradients.items():
+                table.update(gradient, rates[step])
             loss += objective.loss(scores[:LOSS_TILES], batch.labels[:LOSS_TILES], self._negatives)
             return step + 1, loss
 

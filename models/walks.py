@@ -1,4 +1,8 @@
-"""Weighted random walks: each step follows an edge in proportion to its weight."""
+"""Weighted random walks: each step follows an edge in proportion to its weight.
+
+node2vec's p and q bias a step by where the walk came from. That needs no table for each edge: a
+step is drawn as usual, and then accepted with a chance in proportion to its bias.
+"""
 
 from typing import NamedTuple, Self
 
@@ -30,13 +34,19 @@ class Sequences(NamedTuple):
     items: Ints
 
 
-def draw_walks(graph: WalkGraph, numbers: range, length: int, seed: int, epoch: int) -> Sequences:
+def draw_walks(
+    graph: WalkGraph, numbers: range, length: int, seed: int, epoch: int, p: float = 1, q: float = 1
+) -> Sequences:
     """The walks with these numbers. A walk depends on nothing but (seed, epoch, number).
 
     Each round of len(graph.starts) walks starts once at every item, in an order of its own, so
     walks taken in sequence are already shuffled.
     """
-    return Sequences(*_walk(*graph, numbers.start, numbers.stop, length, derive(seed, epoch)))
+    biases = np.array([1 / p, 1, 1 / q])
+    key = derive(seed, epoch)
+    return Sequences(
+        *_walk(*graph, numbers.start, numbers.stop, length, key, biases / biases.max())
+    )
 
 
 @kernel
@@ -45,6 +55,15 @@ def _running_totals(offsets: Ints, weights: Floats) -> Floats:
         for edge in range(offsets[item] + 1, offsets[item + 1]):
             weights[edge] += weights[edge - 1]
     return weights
+
+
+@kernel
+def _distance(offsets: Ints, targets: Ints, previous: int, item: int) -> int:
+    if item == previous:
+        return 0
+    linked = targets[offsets[previous] : offsets[previous + 1]]
+    place = np.searchsorted(linked, item)
+    return 1 if place < len(linked) and linked[place] == item else 2
 
 
 @kernel
@@ -57,11 +76,12 @@ def _walk(
     stop: int,
     length: int,
     key: int,
+    chances: Floats,  # of accepting a step that ends 0, 1 and 2 edges from the previous item
 ) -> tuple[Ints, Ints]:
     order_key, step_key = derive(key, 0), derive(key, 1)
     ends = np.zeros(stop - first + 1, np.int32)
     items = np.empty((stop - first) * length, np.int32)
-    count = 0
+    count, is_biased = 0, chances.min() < 1
     for walk in range(first, stop):
         round_, place = divmod(walk, len(starts))
         item = starts[permute(derive(order_key, round_), place, len(starts))]
@@ -71,7 +91,15 @@ def _walk(
             count += 1
             if step == length - 1 or offsets[item] == offsets[item + 1]:
                 break
-            edge = choose(cumulative, offsets[item], offsets[item + 1], uniform(walk_key, step))
+            draw = step
+            while True:
+                edge = choose(cumulative, offsets[item], offsets[item + 1], uniform(walk_key, draw))
+                if step == 0 or not is_biased:
+                    break
+                distance = _distance(offsets, targets, items[count - 2], targets[edge])
+                if uniform(walk_key, draw + length) < chances[distance]:
+                    break
+                draw += 2 * length
             item = targets[edge]
         ends[walk - first + 1] = count
     return ends, items[:count]

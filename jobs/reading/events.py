@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from eges.core.config import Events
+from eges.core.fields import side_column
 from eges.jobs.reading import faults, values
 
 _ROLES = ("user", "session", "item", "time", "action", "dwell")
@@ -13,21 +14,18 @@ _EARLIEST = dt.date(1980, 1, 1)  # older times are placeholders, or epochs that 
 
 
 def wanted_columns(events: Events) -> dict[str, str]:
-    return {role: name for role in _ROLES if (name := getattr(events, role))}
+    roles = {role: name for role in _ROLES if (name := getattr(events, role))}
+    return roles | {side_column(position): name for position, name in enumerate(events.fields)}
 
 
 def parse(frame: DataFrame, time_format: str | None, latest: dt.date) -> DataFrame:
     """The columns of an event, then those of a set-aside row, which are null in a usable one."""
-
-    def text(role: str) -> Column:
-        return values.text(frame, role) if role in frame.columns else F.lit(None).cast("string")
-
     dwell = values.number(frame, "dwell") if "dwell" in frame.columns else F.lit(None)
     rows = frame.withColumns(
         {
-            "user_id": text("user"),
-            "session_id": text("session"),
-            "item_id": text("item"),
+            "user_id": values.optional_text(frame, "user"),
+            "session_id": values.optional_text(frame, "session"),
+            "item_id": values.optional_text(frame, "item"),
             "instant": values.instant(frame, "time", time_format),
         }
     ).withColumn("day", F.to_date("instant"))
@@ -45,8 +43,9 @@ def parse(frame: DataFrame, time_format: str | None, latest: dt.date) -> DataFra
         "item_id",
         F.col("instant").alias("time"),
         "day",
-        F.lower(text("action")).alias("action"),
+        F.lower(values.optional_text(frame, "action")).alias("action"),
         dwell.cast("double").alias("dwell"),
+        *(values.text_list(frame, c).alias(c) for c in frame.columns if c.startswith("side_")),
         F.when(is_set_aside, F.col("file")).alias("file"),
         "reason",
         F.when(F.col("reason").endswith("_time"), F.col("time").cast("string"))

@@ -23,6 +23,8 @@ MALFORMED = {
     "such as 'dd/MM/yyyy HH:mm' or 'MM/dd/yyyy HH:mm'",
     "implausible_time": "has a time before 1980 or in the future. Check events.time and "
     "events.time_format",
+    "unknown_availability": "has an availability that is not true, false, yes, no or a stock "
+    "level. Check catalog.available",
 }
 
 
@@ -54,9 +56,13 @@ def refuse_if_malformed(
 ) -> None:
     malformed = sum(counts[reason] for reason in MALFORMED)
     too_many = malformed > max(_TOLERATED_ROWS, max_share * counts["rows"])
+    # Without its row, an item would be recommended although it may be unavailable.
+    too_many |= counts["unknown_availability"] > 0
     if not (too_many or 0 < malformed == counts["rows"] - counts[ANONYMOUS]):
         return
-    reason = max(MALFORMED, key=counts.__getitem__)
+    reason = max(
+        MALFORMED, key=lambda r: (r == "unknown_availability" and counts[r] > 0, counts[r])
+    )
     example = set_aside.where(F.col("reason") == reason).head(1)[0]
     shown = f" ({example.value[:60]!r})" if example.value else ""
     raise EgesError(

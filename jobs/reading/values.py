@@ -23,6 +23,11 @@ def text(frame: DataFrame, name: str) -> Column:
     return F.when(~value.isin(*MISSING), value)
 
 
+def optional_text(frame: DataFrame, name: str) -> Column:
+    """All null if the config names no such column."""
+    return text(frame, name) if name in frame.columns else F.lit(None).cast("string")
+
+
 def lost_digits(identifier: Column) -> Column:
     """Whether a float column or a spreadsheet has rounded a long id, as in 1.23457E+18."""
     return identifier.contains("E") & identifier.rlike(r"^\d\.\d+E\+?\d\d$")

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from eges.core import fields, storage
-from eges.core.arrays import Floats, to_matrix, unit
+from eges.core.arrays import Floats, Ints, to_matrix
+from eges.core.config import Ranking
 from eges.core.errors import EgesError
+from eges.core.field_values import Field
 from eges.core.flat_samples import flatten
+from eges.core.projection import Projection
 from eges.core.versions import MANIFEST, find_version
 from eges.core.warehouse import FORMAT_VERSION, Warehouse
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from eges.core.ranking import Queries, Ranker
+
+Item: TypeAlias = str | int | Mapping[str, Any]
+MAX_BASKET = 200  # each member scores every member's candidates
 
 
 def load(warehouse: str | Path, date: str | dt.date | None = None) -> Tables:
@@ -42,15 +50,18 @@ class Tables:
         if self.manifest["format_version"] > FORMAT_VERSION:
             raise EgesError(f"{self.path} was written by a newer eges. Upgrade to read it.")
         self.date = dt.date.fromisoformat(self.manifest["date"])
-        catalog = self.manifest["settings"]["catalog"]
-        self.fields: list[str] = catalog["fields"] if catalog else []
+        rules = self.manifest["stages"]["graph"]["fields"]
+        self._fields = {rule["name"]: Field(**rule) for rule in rules}
+        self.fields: list[str] = list(self._fields)
+        self._rankers: dict[str, Ranker] = {}
+        self._list_parts: dict[int, pa.Table] = {}
 
     def __repr__(self) -> str:
         return f"<eges.Tables {self.path}>"
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        """item_id, embedding, is_cold, events."""
+        """item_id, embedding, is_cold, events, available, title."""
         return self._items.to_pandas()
 
     @cached_property
@@ -73,28 +84,41 @@ class Tables:
         """item_id, field, weight. The field `(id)` is the item's own vector."""
         return self._read("weights").to_pandas()
 
-    def similar(self, item_id: str, k: int = 10) -> pd.DataFrame:
-        """The k items nearest to one: rank, neighbor_id, score."""
-        from eges.core.search import nearest
+    def similar(
+        self, item: Item | Iterable[Item], k: int = 10, ranking: Ranking | None = None
+    ) -> pd.DataFrame:
+        """The k best neighbours: rank, neighbor_id, score, title.
 
+        `item` is an id, the fields of an item that no run has seen, or a list of these, such as a
+        basket or a session. By default they are ranked as the published lists are.
+        """
         if k < 1:
             raise EgesError(f"k must be at least 1, not {k}.")
-        if (row := self._row_of.get(str(item_id))) is None:
-            raise EgesError(f"Item {item_id!r} is not in the version of {self.date}.")
-        found, scores = nearest(self._vectors[[row]], np.array([row]), self._vectors, k)
-        ids = self._items["item_id"].take(found[0])
-        ranks = np.arange(1, len(ids) + 1)
-        return pa.table({"rank": ranks, "neighbor_id": ids, "score": scores[0]}).to_pandas()
+        if ranking not in (None, *get_args(Ranking)):
+            raise EgesError(f"Unknown ranking {ranking!r}. Use one of {get_args(Ranking)}.")
+        is_one = isinstance(item, str | Mapping) or not isinstance(item, Iterable)
+        members: list[Any] = [item] if is_one else list(item)  # type: ignore[arg-type]
+        if not 1 <= len(members) <= MAX_BASKET:
+            raise EgesError(f"Give 1 to {MAX_BASKET} items, not {len(members)}.")
+        rows = [fields.ABSENT if isinstance(one, Mapping) else self._row(one) for one in members]
+        published = self.manifest["settings"]["neighbors"]["ranking"]
+        is_listed = len(rows) == 1 and rows[0] != fields.ABSENT and ranking in (None, published)
+        if is_listed and k <= self.manifest["stages"]["neighbors"]["count"]:
+            found, scores = self._published_list(rows[0], k)
+        else:
+            ranker = self._ranker(ranking or published)
+            found, scores = ranker.best_for_basket(self._queries(ranker, members, rows), k)
+            found, scores = found[found != fields.ABSENT], scores[found != fields.ABSENT]
+        ids, titles = self._labels.take(found).columns
+        ranks = np.arange(1, len(found) + 1)
+        return pa.table(
+            {"rank": ranks, "neighbor_id": ids, "score": scores, "title": titles}
+        ).to_pandas()
 
     def embed(self, values: Mapping[str, Any]) -> Floats:
         """The vector of an item that no run has seen, from its fields. A value may be a list."""
-        if unknown := sorted(values.keys() - self.fields):
-            raise EgesError(f"Unknown field {unknown[0]!r}. This version has: {self.fields}.")
-        codes = [fields.encode(name, _as_column(values[name]), self._side) for name in values]
-        if all((field == fields.ABSENT).all() for field in codes):
-            raise EgesError(f"None of the values {dict(values)} was seen in training.")
-        vector: Floats = fields.cold_vectors(codes, to_matrix(self._side["embedding"]))[0][0]
-        return unit(vector) if self.manifest["settings"]["model"]["smoothing"] else vector
+        vector: Floats = fields.cold_vectors(self._encode(values), self._side_vectors)[0][0]
+        return self._projection.apply(vector) if self._projection else vector
 
     def samples(self) -> pa.RecordBatchReader:
         """What this version was trained on, streamed as one row for each sample."""
@@ -114,12 +138,83 @@ class Tables:
         return self._read("side").combine_chunks()
 
     @cached_property
-    def _vectors(self) -> Floats:
-        return unit(to_matrix(self._items["embedding"]))
+    def _side_vectors(self) -> Floats:
+        return to_matrix(self._side["embedding"])
+
+    @cached_property
+    def _projection(self) -> Projection | None:
+        is_shaped = self.manifest["stages"]["calibrate"]["shape"]["smoothing"] > 0
+        return Projection.from_arrow(self._read("projection")) if is_shaped else None
+
+    @cached_property
+    def _labels(self) -> pa.Table:
+        return storage.read_table(f"{self.path}/items", ["item_id", "title"]).combine_chunks()
 
     @cached_property
     def _row_of(self) -> dict[str, int]:
-        return {item_id: row for row, item_id in enumerate(self._items["item_id"].to_pylist())}
+        return {item_id: row for row, item_id in enumerate(self._labels["item_id"].to_pylist())}
+
+    def _row(self, item_id: Any) -> int:
+        if (row := self._row_of.get(str(item_id))) is None:
+            raise EgesError(
+                f"Item {item_id!r} is not in the version of {self.date}. "
+                "For a new item, give its fields in place of its id."
+            )
+        return row
+
+    def _published_list(self, row: int, k: int) -> tuple[Ints, Floats]:
+        """The lists are equally long and in the order of `items`, so one file holds the answer."""
+        layout = self.manifest["stages"]["neighbors"]
+        part, place = divmod(row, layout["items_in_part"])
+        if part not in self._list_parts:
+            location = storage.part(f"{self.path}/neighbors", part)
+            self._list_parts[part] = storage.read_table(location, ["neighbor_id", "score"])
+        ids, scores = self._list_parts[part].slice(place * layout["count"], k).columns
+        return np.array([self._row_of[one] for one in ids.to_pylist()]), scores.to_numpy()
+
+    def _encode(self, values: Mapping[str, Any]) -> list[Ints]:
+        if unknown := sorted(values.keys() - self.fields):
+            raise EgesError(f"Unknown field {unknown[0]!r}. This version has: {self.fields}.")
+        if not len(self._side):
+            raise EgesError(f"The version of {self.date} has no side information: it is BGE.")
+        rules = self._fields.values()
+        codes = [fields.encode(f, _as_column(values.get(f.name)), self._side) for f in rules]
+        if all((field == fields.ABSENT).all() for field in codes):
+            raise EgesError(f"None of the values {dict(values)} was seen in training.")
+        return codes
+
+    def _ranker(self, ranking: Ranking) -> Ranker:
+        # Imported late, since a published list needs neither faiss nor SciPy.
+        from eges.core.links import Links
+        from eges.core.ranking import Items, Ranker, Weights
+
+        if ranking not in self._rankers:
+            signals = self._read("signals")
+            items = Items(
+                vectors=to_matrix(self._items["embedding"]),
+                events=self._items["events"].to_numpy(),
+                codes=fields.from_columns(signals),
+                links=Links.from_arrow(signals),
+                listable=self._items["available"].to_numpy(),
+            )
+            weights = Weights(**self.manifest["stages"]["calibrate"]["weights"])
+            self._rankers[ranking] = Ranker(items, ranking, weights)
+        return self._rankers[ranking]
+
+    def _queries(self, ranker: Ranker, members: list[Any], rows: list[int]) -> Queries:
+        queries = ranker.items.queries(np.array(rows))
+        codes = [_widened(field) for field in queries.codes]
+        for place in np.flatnonzero(queries.rows == fields.ABSENT):
+            queries.vectors[place], queries.events[place] = self.embed(members[place]), 0
+            for field, own in zip(codes, self._encode(members[place]), strict=True):
+                field[place] = _widened(own)[0]
+        return queries._replace(codes=codes)
+
+
+def _widened(codes: Ints) -> Ints:
+    """A new item may have more values in a field than any known one."""
+    padding = [(0, 0), (0, fields.MAX_VALUES - codes.shape[1])]
+    return np.pad(codes, padding, constant_values=fields.ABSENT)
 
 
 def _as_column(value: Any) -> pa.Array:

@@ -52,19 +52,15 @@ def progress_bar(stage: Stage) -> Iterator[Progress]:
 
 def show_finished(stage: Stage, commit: Commit, reused: bool) -> None:
     took = "reused" if reused else f"{commit.seconds:.1f} s"
-    messages.print(f"✓ {stage.name:<9} {took:>8}  {_describe(commit.figures)}")
+    summary = commit.figures.get("summary") or _describe(commit.figures)
+    messages.print(f"✓ {stage.name:<9} {took:>8}  {summary}")
 
 
 def _describe(figures: dict[str, Any]) -> str:
-    """The figures that are not zero; of a curve, its last point."""
+    """The counts and names that are not zero or empty."""
     parts = []
     for name, value in figures.items():
-        if isinstance(value, dict):
-            text = f"({_describe(value)})"
-        elif isinstance(value, int):
-            text = f"{value:,}"
-        else:
-            text = value[-1] if isinstance(value, list) else value
-        if value:
-            parts.append(f"{name.replace('_', ' ')} {text}")
+        if value and not isinstance(value, list):
+            text = f"({_describe(value)})" if isinstance(value, dict) else value
+            parts.append(f"{name.replace('_', ' ')} {f'{text:,}' if type(text) is int else text}")
     return ", ".join(parts)

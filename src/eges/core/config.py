@@ -1,6 +1,6 @@
 """Every setting, with its default and meaning. docs/settings.md is generated from these classes."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
@@ -19,6 +19,18 @@ from pydantic import (
 )
 
 from eges.core import storage
+from eges.core.field_values import Kind
+
+Ranking: TypeAlias = Literal["fitted", "cosine", "inner_product"]
+
+PAPER: dict[str, dict[str, Any]] = {
+    "graph": {"directed": True, "max_steps": 1},
+    "walks": {"per_item": 20, "length": 10},
+    "samples": {"window": 5, "dynamic_window": False, "subsample": 0},
+    "model": {"dim": 160, "smoothing": 0, "id_prior": 0},
+    "train": {"epochs": 1, "optimizer": "sgd", "weight_rate": 1},
+    "neighbors": {"ranking": "inner_product"},
+}
 
 
 def _locate(path: str, info: ValidationInfo) -> str:
@@ -47,6 +59,15 @@ class Source(Section):
     """The column of item ids."""
     columns: list[str] | None = None
     """Column names, for delimited files without a header."""
+    fields: list[str] = Field([], max_length=64)
+    """The columns that describe an item, such as brand and category."""
+
+    @model_validator(mode="after")
+    def _names_each_column_once(self) -> Self:
+        names = [name.casefold() for name in (self.item, *self.fields)]
+        if len(set(names)) < len(names):
+            raise ValueError("`fields` must not repeat a column or include the item column")
+        return self
 
 
 class Events(Source):
@@ -86,15 +107,27 @@ class Events(Source):
 class Catalog(Source):
     """Side information. Optional: without it the model is BGE."""
 
-    fields: list[str] = Field(min_length=1, max_length=64)
-    """The columns that describe an item, such as brand and category."""
+    title: str | None = None
+    """The column to show beside an id. By default `title` or `name`, if there is one."""
+    available: str | None = None
+    """A column of true or false, or of stock levels. Unavailable items are nobody's neighbour."""
 
     @model_validator(mode="after")
-    def _names_each_column_once(self) -> Self:
-        names = [name.casefold() for name in (self.item, *self.fields)]
-        if len(set(names)) < len(names):
-            raise ValueError("`fields` must not repeat a column or include the item column")
+    def _gives_something(self) -> Self:
+        if not (self.fields or self.title or self.available):
+            raise ValueError("list the columns that describe an item under `fields`")
         return self
+
+
+class Fields(Section):
+    """How the cells of side fields are read. A field not named here is judged by its cells."""
+
+    kinds: dict[str, Kind] = {}
+    """`category`, `number` or `text`, as in `{ price = "number", title = "text" }`."""
+    separators: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    """For cells with several values, as in `{ tags = ";" }`."""
+    buckets: int = Field(10, ge=2, le=1000)
+    """A number falls into one of this many buckets, each with about as many items."""
 
 
 class Sessions(Section):
@@ -131,10 +164,8 @@ class Graph(Section):
     """Whether an edge runs only from the earlier item to the later, as in the paper."""
     max_steps: int = Field(5, ge=1, le=50)
     """Items up to this many steps apart are linked, with weight 1/distance. The paper uses 1."""
-    holdout_share: float = Field(0, ge=0, lt=1)
-    """The hashed share of the newest sessions that is kept out of the graph."""
-    holdout_days: PositiveInt = 7
-    """Sessions that start in this many last days are the newest."""
+    holdout_share: float = Field(0.05, ge=0, le=0.5)
+    """The share of the events to hold out of training, as whole sessions of the newest days."""
 
 
 class Walks(Section):
@@ -144,13 +175,19 @@ class Walks(Section):
     """Walks that start at each item, in each epoch."""
     length: int = Field(20, ge=2, le=10_000)
     """Items in a walk. A walk stops early at an item with no outgoing edge."""
+    p: float = Field(1, ge=0.05, le=20)
+    """node2vec's p: a step straight back has its weight divided by this."""
+    q: float = Field(1, ge=0.05, le=20)
+    """node2vec's q: so has a step to an item with no edge from the previous one."""
 
 
 class Samples(Section):
     """How walks become (target + side information, context, label) samples."""
 
     window: int = Field(3, ge=1, le=50)
-    """The furthest context. Each target draws its own reach from 1 to this."""
+    """The furthest context."""
+    dynamic_window: bool = True
+    """Whether each target draws its own reach, from 1 to `window`, as in word2vec."""
     negatives: int = Field(5, ge=1, le=200)
     """Negatives for each positive."""
     negative_exponent: float = Field(0.75, ge=-1, le=2)
@@ -162,21 +199,31 @@ class Samples(Section):
 class Model(Section):
     """What is fitted."""
 
+    preset: Literal["paper"] | None = None
+    """`paper` changes the defaults to the method and settings of Wang et al."""
     kind: Literal["eges", "ges", "bge"] = "eges"
     """`bge` uses ids alone, `ges` averages id and fields, and `eges` weights them for each item."""
     dim: int = Field(128, ge=2, le=4096)
     """The length of a vector."""
-    smoothing: int = Field(2, ge=0, le=100)
-    """Steps of averaging the vectors over the graph. 0 publishes them as trained."""
+    id_prior: float = Field(-0.5, ge=-10, le=10)
+    """Where EGES starts the logit of each item's own vector. Its fields' start at 0."""
+    smoothing: int | None = Field(None, ge=0, le=100)
+    """Steps of averaging over the graph. 0 publishes the vectors as trained. By default, fitted."""
 
 
 class Train(Section):
     """How it is fitted."""
 
-    epochs: int = Field(1, ge=1, le=1000)
-    """Passes, each over a fresh draw of walks, windows and negatives."""
-    learning_rate: PositiveFloat = 0.1
-    """Adagrad's first rate. It falls linearly to zero."""
+    epochs: int | None = Field(None, ge=1, le=1000)
+    """Passes, each over a fresh draw of walks and samples. By default 1 to 4, by graph size."""
+    early_stop: bool | None = None
+    """Whether to stop once validation clearly worsens. By default yes, unless `epochs` is set."""
+    optimizer: Literal["adagrad", "sgd"] = "adagrad"
+    """Both touch only the rows that a step reads."""
+    learning_rate: PositiveFloat | None = None
+    """The first rate, which falls linearly to zero. By default 0.15, or 0.025 for `sgd`."""
+    weight_rate: NonNegativeFloat = 0.05
+    """The rate of EGES's per-item weights, relative to that. Low keeps them near the prior."""
     batch_tiles: int = Field(128, ge=1, le=65_536)
     """Tiles in a step."""
     require_gpu: bool = False
@@ -188,6 +235,19 @@ class Neighbors(Section):
 
     count: int = Field(50, ge=1, le=1000)
     """Neighbours for each item."""
+    ranking: Ranking = "fitted"
+    """`fitted` adds popularity, links and shared fields to `cosine`; or `inner_product`."""
+    search: Literal["auto", "exact", "ivf", "hnsw", "lsh"] = "auto"
+    """`auto` is `exact` up to 50,000 items, and `ivf` above."""
+    search_recall: float = Field(0.97, gt=0, le=1)
+    """An index searches more widely until it finds this share of the exact neighbours."""
+
+
+class Evaluate(Section):
+    """The evidence in each run."""
+
+    k: int = Field(20, ge=1, le=1000)
+    """The length of the lists that Recall, MRR and NDCG judge."""
 
 
 class Run(Section):
@@ -213,6 +273,7 @@ class Spark(Section):
 class Config(Section):
     events: Events
     catalog: Catalog | None = None
+    fields: Fields = Fields()
     sessions: Sessions = Sessions()
     graph: Graph = Graph()
     walks: Walks = Walks()
@@ -220,13 +281,32 @@ class Config(Section):
     model: Model = Model()
     train: Train = Train()
     neighbors: Neighbors = Neighbors()
+    evaluate: Evaluate = Evaluate()
     run: Run = Field(default_factory=Run)
     spark: Spark = Spark()
 
     @property
-    def fields(self) -> list[str]:
-        """The names of the side fields, in the order in which tables store them."""
-        return self.catalog.fields if self.catalog else []
+    def field_names(self) -> list[str]:
+        """The side fields, in the order in which tables store them."""
+        return [*(self.catalog.fields if self.catalog else []), *self.events.fields]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _applies_the_preset(cls, document: dict[str, Any]) -> dict[str, Any]:
+        model = document.get("model")
+        if not isinstance(model, dict) or model.get("preset") != "paper":
+            return document
+        own = {name: document.get(name, {}) for name in PAPER}
+        return document | {n: PAPER[n] | v for n, v in own.items() if isinstance(v, dict)}
+
+    @model_validator(mode="after")
+    def _knows_each_field(self) -> Self:
+        names = self.field_names
+        if len(set(names)) < len(names):
+            raise ValueError("a field is under both [events] and [catalog]; keep one of them")
+        if unknown := sorted({*self.fields.kinds, *self.fields.separators} - {*names}):
+            raise ValueError(f"[fields] names {unknown[0]!r}; add it to `catalog.fields` too")
+        return self
 
     @model_validator(mode="after")
     def _actions_have_a_column(self) -> Self:

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from eges.core.arrays import Flags, Floats, Ints
-from eges.core.text import BLANKS, FLOAT_INTEGER, MISSING
+from eges.core.arrays import Flags, Floats, Ints, to_lists, to_matrix
+from eges.core.field_values import Field
 
 ABSENT = -1
 MAX_VALUES = 16  # for one item and field; each costs a table row in every training step
@@ -23,28 +23,33 @@ def side_column(position: int) -> str:
     return f"side_{position}"
 
 
-def _values(column: pa.Array) -> tuple[Ints, pa.Array]:
-    """Each value that is not missing, spelled one way, with the number of its item."""
-    values = pc.utf8_trim(column.flatten(), BLANKS)
-    values = pc.replace_substring_regex(values, FLOAT_INTEGER, r"\1")
-    present = pc.invert(pc.is_in(values, pa.array([*MISSING, None])))
-    return column.value_parent_indices().filter(present).to_numpy(), values.filter(present)
+def to_columns(codes: Sequence[Ints]) -> dict[str, pa.Array]:
+    return {side_column(position): to_lists(field) for position, field in enumerate(codes)}
 
 
-def build_vocabulary(names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Table:
+def from_columns(table: pa.Table) -> list[Ints]:
+    return [to_matrix(table[name]) for name in table.column_names if name.startswith("side_")]
+
+
+def build_vocabulary(rules: Sequence[Field], columns: Sequence[pa.Array]) -> pa.Table:
     """Every (field, value) that occurs: field by field, the commonest value first."""
     parts = [VOCABULARY.empty_table()]
-    for name, column in zip(names, columns, strict=True):
-        counted = pa.Table.from_struct_array(_values(column)[1].value_counts())
+    for field, column in zip(rules, columns, strict=True):
+        counted = pa.Table.from_struct_array(field.values(column)[1].value_counts())
+        if field.kind == "text":  # a word of one title only repeats that item's id
+            counted = counted.filter(pc.field("counts") > 1)
         values = counted.sort_by([("counts", "descending"), ("values", "ascending")])["values"]
-        parts.append(pa.table([pa.repeat(name, len(values)), values], schema=VOCABULARY))
+        parts.append(pa.table([pa.repeat(field.name, len(values)), values], schema=VOCABULARY))
     return pa.concat_tables(parts)
 
 
-def encode(name: str, column: pa.Array, vocabulary: pa.Table) -> Ints:
-    """One field's codes: [items, width]. Unknown values are absent, like missing ones."""
-    rows = np.flatnonzero(pc.equal(vocabulary["field"], name))
-    items, values = _values(column)
+def encode(field: Field, column: pa.Array, vocabulary: pa.Table) -> Ints:
+    """One field's codes: [items, width]. Unknown values are absent, like missing ones.
+
+    An item with too many values keeps the rarest, which say the most about it.
+    """
+    rows = np.flatnonzero(pc.equal(vocabulary["field"], field.name))[::-1]
+    items, values = field.values(column)
     found = pc.index_in(values, vocabulary["value"].take(rows)).fill_null(ABSENT).to_numpy()
     pairs = np.unique(items[found != ABSENT] * len(rows) + found[found != ABSENT])
     items, found = np.divmod(pairs, max(len(rows), 1))

@@ -1,18 +1,23 @@
-"""Nearest neighbours by cosine. The pipeline and the reader rank in the same way."""
+"""Exact search by inner product."""
 
 import faiss
-import numpy as np
 
 from eges.core.arrays import Floats, Ints
 
 
-def nearest(queries: Floats, rows: Ints, vectors: Floats, count: int) -> tuple[Ints, Floats]:
-    """The best rows of `vectors` for each unit query, best first, and their cosines.
+class Search:
+    """Finds the nearest among some `rows` of a matrix."""
 
-    `rows` gives each query's own row, which is never its neighbour.
-    """
-    count = min(count, len(vectors) - 1)
-    scores, found = faiss.knn(queries, vectors, count + 1, faiss.METRIC_INNER_PRODUCT)
-    # Where exact ties have pushed the query itself out of the list, the last one goes.
-    keep = np.argsort(found == rows[:, None], axis=1, kind="stable")[:, :count]
-    return np.take_along_axis(found, keep, axis=1), np.take_along_axis(scores, keep, axis=1)
+    def __init__(self, vectors: Floats, rows: Ints) -> None:
+        self.rows = rows
+        self.vectors = vectors if len(rows) == len(vectors) else vectors[rows]
+
+    def nearest(self, queries: Floats, count: int) -> Ints:
+        """[queries, count], best first; narrower if there are fewer rows."""
+        found: Ints = self.rows[self.places(queries, min(count, len(self.rows)))]
+        return found
+
+    def places(self, queries: Floats, count: int) -> Ints:
+        """The nearest, as places in `rows`. An index overrides this."""
+        places: Ints = faiss.knn(queries, self.vectors, count, faiss.METRIC_INNER_PRODUCT)[1]
+        return places

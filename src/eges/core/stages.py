@@ -39,7 +39,7 @@ STAGES = (
     Stage(
         "graph",
         "Builds the vocabulary, the side codes and the weighted edges.",
-        ("graph",),
+        ("graph", "fields"),
         on_spark=True,
     ),
     Stage(
@@ -49,11 +49,22 @@ STAGES = (
         on_spark=True,
     ),
     Stage("samples", "Cuts the walks into labelled tiles.", ("samples",), on_spark=True),
-    Stage("train", "Fits the model with TensorFlow.", ("train", "model.kind", "model.dim")),
     Stage(
-        "neighbors",
-        "Smooths the vectors and finds each item's nearest.",
-        ("neighbors", "model.smoothing"),
+        "train",
+        "Fits the model with TensorFlow.",
+        ("train", "model.preset", "model.kind", "model.dim", "model.id_prior"),
+    ),
+    Stage(
+        "calibrate",
+        "Fits the smoothing and the ranking to held-out sessions.",
+        ("model.smoothing", "neighbors.ranking"),
+    ),
+    Stage("neighbors", "Smooths the vectors and ranks each item's neighbours.", ("neighbors",)),
+    Stage(
+        "evaluate",
+        "Scores the run and the baselines on other held-out sessions.",
+        ("evaluate",),
+        reusable=False,  # it also scores the previous version, which may have changed
     ),
     Stage("publish", "Writes a version that readers see whole or not at all.", (), reusable=False),
 )

@@ -4,12 +4,13 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import fs
 
@@ -101,10 +102,12 @@ def write_json(location: str, document: Any) -> None:
         stream.write(json.dumps(document, indent=2, ensure_ascii=False).encode())
 
 
-def read_table(location: str, columns: list[str] | None = None) -> pa.Table:
+def read_table(
+    location: str, columns: list[str] | None = None, where: pc.Expression | None = None
+) -> pa.Table:
     """A Parquet file, or a folder of them."""
     system, path = _resolve(location)
-    return pq.read_table(path, columns=columns, filesystem=system, partitioning=None)
+    return pq.read_table(path, columns=columns, filters=where, filesystem=system, partitioning=None)
 
 
 def read_parts(folder: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
@@ -130,6 +133,12 @@ def write_table(folder: str, table: pa.Table, number: int = 0, codec: str = "sna
             use_dictionary=text_columns,
             write_statistics=text_columns or False,
         )
+
+
+def delete_folder(folder: str) -> None:
+    system, path = _resolve(folder)
+    with suppress(FileNotFoundError):
+        system.delete_dir(path)
 
 
 def copy_table(source: str, destination: str) -> None:

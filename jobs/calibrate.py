@@ -1,0 +1,37 @@
+"""Stage: fits the smoothing and the ranking's weights to the validation sessions."""
+
+from eges.core.ranking import Weights
+from eges.jobs.fitted import Fitted
+from eges.jobs.job import Figures, Job
+from eges.jobs.pairs import read_pairs
+from eges.models.calibration import choose_shape, fit_weights
+from eges.models.metrics import ranking_quality, ranks_in
+from eges.models.shaping import Shape
+
+_MAX_PAIRS = 6000
+_LIST_LENGTH = 50  # of the score that `eges tune` compares
+
+
+def run(job: Job) -> Figures:
+    smoothing, ranking = job.config.model.smoothing, job.config.neighbors.ranking
+    has_fields = job.upstream["train"].figures["model"] != "bge"
+    shape = Shape() if smoothing is None else Shape(smoothing=smoothing)
+    weights = Weights.default(job.config.field_names if has_fields else [])
+    figures: Figures = {"summary": "too few held-out sessions to fit; using fixed defaults"}
+    if pairs := read_pairs(job, "validation"):
+        pairs, fitted = pairs.take(slice(_MAX_PAIRS)), Fitted(job)
+        if smoothing != 0:
+            job.progress(0, 2, "choosing the smoothing")
+            shape = choose_shape(fitted.shaper, pairs, smoothing)
+        job.progress(1, 2, "fitting the ranking")
+        ranker = fitted.ranker(fitted.shaper.shaped(shape)[0], "fitted", weights)
+        weights = fit_weights(ranker, pairs, _LIST_LENGTH)
+        ranker = fitted.ranker(ranker.items.vectors, ranking, weights)
+        lists, _ = ranker.best(ranker.items.queries(pairs.sources), _LIST_LENGTH)
+        quality = ranking_quality(ranks_in(lists, pairs.targets), pairs.sessions)
+        figures = {
+            "summary": f"smoothing {shape.smoothing}, on {len(lists):,} pairs",
+            "validation_ndcg": quality["ndcg"][0],
+        }
+    choices = {"shape": shape.model_dump(), "weights": weights.model_dump()}
+    return {"fitted": pairs is not None} | figures | choices

@@ -1,0 +1,62 @@
+"""A run's trained model and graph, as the stages after training read them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from eges.core import fields, storage
+from eges.core.arrays import Floats, to_matrix
+from eges.core.config import Ranking
+from eges.core.links import Links
+from eges.core.ranking import Items, Ranker, Weights
+from eges.jobs.adjacency import read_edges
+from eges.jobs.job import Job
+from eges.models.shaping import Shape, Shaper, transitions
+
+
+class Fitted:
+    """Every array has a row for each item number.
+
+    Choices and scores are made without the held-out sessions. What is published includes them.
+    """
+
+    def __init__(self, job: Job, with_held_out: bool = False) -> None:
+        self._job = job
+        self.items = storage.read_table(job.input("graph", "items"))
+        self.events, self.forward = self.items["events"].to_numpy(), read_edges(job, "forward")
+        if with_held_out:
+            self.events = self.events + self.items["held_out"].to_numpy()
+            self.forward += read_edges(job, "forward", "held_out_edges")
+        trained = storage.read_table(job.input("train", "vectors"))
+        self.codes = fields.from_columns(trained)
+        self.shaper = Shaper(
+            trained=to_matrix(trained["embedding"]),
+            contexts=to_matrix(trained["context"]),
+            is_cold=trained["is_cold"].to_numpy(),
+            events=self.events,
+            transitions=transitions(
+                self.forward, job.upstream["graph"].settings["graph"]["directed"]
+            ),
+        )
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(**self._job.upstream["calibrate"].figures["shape"])
+
+    @property
+    def weights(self) -> Weights:
+        return Weights(**self._job.upstream["calibrate"].figures["weights"])
+
+    @property
+    def ranking(self) -> Ranking:
+        ranking: Ranking = self._job.upstream["calibrate"].settings["neighbors"]["ranking"]
+        return ranking
+
+    @cached_property
+    def _links(self) -> Links:
+        return Links.strongest(self.forward)
+
+    def ranker(self, vectors: Floats, ranking: Ranking, weights: Weights) -> Ranker:
+        """For judging past sessions, to which today's availability does not apply."""
+        items = Items(vectors, self.events, self.codes, self._links, np.any(vectors, axis=1))
+        return Ranker(items, ranking, weights)

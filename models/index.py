@@ -1,0 +1,82 @@
+"""Approximate search for large catalogues. An index works as hard as its measured recall needs."""
+
+import math
+
+import faiss
+import numpy as np
+
+from eges.core.arrays import Floats, Ints
+from eges.core.search import Search
+
+MIN_ITEMS = 1000  # fewer are too few to learn clusters from
+_SAMPLE = 1000
+
+
+class Index(Search):
+    def __init__(self, vectors: Floats, rows: Ints, method: str) -> None:
+        super().__init__(vectors, rows)
+        self._method, self._effort = method, 1
+        build = {"ivf": _ivf, "hnsw": _hnsw, "lsh": _lsh}[method]
+        self._index = build(self.vectors)
+        self._index.add(self.vectors)
+
+    def tune(self, queries: Floats, wanted: int, count: int, target: float) -> float:
+        """Raises the effort until searches for `wanted` items find enough of the best `count`.
+
+        Returns the recall on other queries than those that it was tuned on.
+        """
+        wanted, count = (min(number, len(self.rows)) for number in (wanted, count))
+        drawn = queries[np.random.default_rng(0).permutation(len(queries))[: 2 * _SAMPLE]]
+        # By score, not by identity, since items with equal vectors are equally right.
+        bars = np.vecdot(self.vectors[super().places(drawn, count)[:, -1]], drawn) - 1e-6
+
+        def recall(part: slice) -> float:
+            found = self.vectors[self.places(drawn[part], wanted)[:, :count]]
+            return float(np.mean(np.vecdot(found, drawn[part, None]) >= bars[part, None]))
+
+        while recall(slice(0, None, 2)) < target and self._effort * wanted < len(self.rows):
+            self._effort = math.ceil(self._effort * 1.5)
+        return recall(slice(1, None, 2))
+
+    def places(self, queries: Floats, count: int) -> Ints:
+        if self._method == "ivf":
+            lists = faiss.extract_index_ivf(self._index)
+            lists.nprobe = min(4 * self._effort, lists.nlist)
+            self._index.k_factor = 1 + math.sqrt(self._effort) / 2
+            places = self._index.search(queries, count)[1]
+        elif self._method == "hnsw":
+            self._index.hnsw.efSearch = count * self._effort
+            places = self._index.search(queries, count)[1]
+        else:
+            places = self._search_hashes(queries, count)
+        if (short := (places < 0).any(axis=1)).any():  # the index reached too few items
+            places[short] = super().places(queries[short], count)
+        return np.asarray(places)
+
+    def _search_hashes(self, queries: Floats, count: int) -> Ints:
+        shortlist, best = min(2 * count * self._effort, len(self.rows)), []
+        for block in np.array_split(queries, len(queries) * shortlist // 2**17 + 1):
+            near = self._index.search(block, shortlist)[1]
+            order = np.argsort(-np.vecdot(self.vectors[near], block[:, None]), axis=1)[:, :count]
+            best.append(np.take_along_axis(near, order, axis=1))
+        return np.vstack(best)
+
+
+def _ivf(vectors: Floats) -> faiss.Index:
+    """Scans a few clusters in 4-bit codes, then rescores the best exactly."""
+    size, dim = vectors.shape
+    clusters = min(int(2 * math.sqrt(size)), size // 50)
+    codes = dim if dim % 2 else dim // 2
+    index = faiss.index_factory(
+        dim, f"IVF{clusters},PQ{codes}x4fsr,RFlat", faiss.METRIC_INNER_PRODUCT
+    )
+    index.train(vectors[:: max(size // (64 * clusters), 1)])
+    return index
+
+
+def _hnsw(vectors: Floats) -> faiss.Index:
+    return faiss.IndexHNSWFlat(vectors.shape[1], 24, faiss.METRIC_INNER_PRODUCT)
+
+
+def _lsh(vectors: Floats) -> faiss.Index:
+    return faiss.IndexLSH(vectors.shape[1], 512)

@@ -1,0 +1,63 @@
+"""How well vectors and lists predict held-out pairs of an item and its next."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import stats
+
+from eges.core.arrays import Flags, Floats, Ints, unit
+
+_BLOCK = 256
+
+
+class Pairs(NamedTuple):
+    sessions: Ints
+    sources: Ints
+    targets: Ints
+
+    def take(self, chosen: Flags | Ints | slice) -> Self:
+        return self._make(column[chosen] for column in self)
+
+
+def cosine_gains(vectors: Floats, pairs: Pairs, rivals: Ints, catalogue: int) -> Floats:
+    """For each pair, a smooth stand-in for recall and AUC at once, by cosine. Higher is better.
+
+    The target's rank in a catalogue of this size is estimated from its rank among `rivals`.
+    """
+    sources, targets, others = (unit(vectors[rows]) for rows in (*pairs[1:], rivals))
+    bar = np.vecdot(sources, targets) - np.float32(1e-6)  # a tie counts against the target
+    ahead = -np.isin(pairs.sources, rivals).astype(int) - np.isin(pairs.targets, rivals)
+    for start in range(0, len(bar), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        ahead[block] += np.count_nonzero(sources[block] @ others.T >= bar[block, None], axis=1)
+    share = np.maximum(ahead, 0) / len(rivals)
+    gains: Floats = 1 / (1 + share * catalogue / 10) - share / 4
+    return gains
+
+
+def ranks_in(lists: Ints, targets: Ints) -> Floats:
+    """Where each list has its target, from 1, or infinity."""
+    hits = lists == targets[:, None]
+    return np.where(hits.any(axis=1), hits.argmax(axis=1) + 1, np.inf)
+
+
+def ranking_quality(ranks: Floats, sessions: Ints) -> dict[str, list[float]]:
+    """Each metric as [mean, half the width of its 95% confidence interval]."""
+    gains = {"recall": np.isfinite(ranks) * 1.0, "mrr": 1 / ranks, "ndcg": 1 / np.log2(1 + ranks)}
+    return {name: [round(x, 4) for x in mean_and_margin(g, sessions)] for name, g in gains.items()}
+
+
+def mean_and_margin(values: Floats, sessions: Ints) -> tuple[float, float]:
+    """A session's pairs are alike, so sessions, not pairs, are the independent draws."""
+    mean = values.mean()
+    deviations = np.bincount(np.unique(sessions, return_inverse=True)[1], values - mean)
+    if len(deviations) < 2:
+        return float(mean), 1.0
+    variance = deviations.var(ddof=1) * len(deviations) / len(values) ** 2
+    return float(mean), float(stats.t.ppf(0.975, len(deviations) - 1) * np.sqrt(variance))
+
+
+def auc(positives: Floats, negatives: Floats) -> float:
+    """The chance that a positive outscores a negative; a tie counts as half."""
+    ranks = stats.rankdata(np.concatenate([positives, negatives]))[: len(positives)]
+    return float((ranks.mean() - (len(positives) + 1) / 2) / len(negatives))

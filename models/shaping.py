@@ -1,0 +1,86 @@
+"""From trained vectors to published ones: a projection, smoothing over the graph, and popularity.
+
+Training finds the broad structure. Smoothing restores the local detail that it blurs, and whitening
+beforehand keeps a few strong directions from taking over as it does so.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+from scipy import sparse
+
+from eges.core.arrays import Flags, Floats, Ints, unit
+from eges.core.projection import Projection
+
+_SHARPNESS = 1.5  # strong edges count for more than their weight
+_MIN_DIM_FOR_POPULARITY = 16  # it takes the place of the weakest direction
+
+
+class Shape(BaseModel, frozen=True):
+    """The defaults are for logs too small to choose from, where centring would do harm."""
+
+    smoothing: int = 2  # steps; 0 leaves the vectors as trained, whatever else is set
+    centred: bool = False
+    whitened: bool = False
+    with_context: bool = False  # whether an item's row of Z is added to its H
+    popularity: float = 0.3  # the last coordinate of the most frequent item, before scaling
+
+
+@dataclass(frozen=True)
+class Shaper:
+    """A row of zeros stands for no vector, here and in the result."""
+
+    trained: Floats
+    contexts: Floats
+    is_cold: Flags
+    events: Ints
+    transitions: sparse.csr_array
+
+    def shaped(self, shape: Shape) -> tuple[Floats, Projection | None]:
+        if shape.smoothing == 0:
+            # Only an item that has links but was never trained takes its neighbours' mean.
+            borrowed = self.is_cold[:, None] * (self.transitions @ self.trained)
+            return np.where(borrowed.any(axis=1)[:, None], borrowed, self.trained), None
+        vectors, projection = self.projected(shape)
+        return self.lifted(smooth(vectors, self.transitions, shape.smoothing), shape), projection
+
+    def projected(self, shape: Shape) -> tuple[Floats, Projection]:
+        vectors, centre = _directions(self.trained, shape.centred)
+        if shape.with_context:
+            vectors += _directions(self.contexts, shape.centred)[0]
+        spread, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+        matrix = axes[:, ::-1].astype(np.float32)  # the strongest direction first
+        if shape.whitened:
+            matrix /= np.sqrt(np.maximum(spread[::-1] / max(spread[-1], 1e-12), 1e-4))
+        if len(matrix) >= _MIN_DIM_FOR_POPULARITY:
+            matrix[:, -1] = 0
+        return unit(vectors @ matrix), Projection(centre, matrix)
+
+    def lifted(self, vectors: Floats, shape: Shape) -> Floats:
+        """With popularity as the last coordinate, so that cosine alone favours likely items."""
+        if vectors.shape[1] < _MIN_DIM_FOR_POPULARITY:
+            return vectors
+        lifted, fame = vectors.copy(), np.log1p(self.events) * ~self.is_cold
+        lifted[:, -1] = shape.popularity * fame / max(fame.max(), 1)
+        return unit(lifted)
+
+
+def transitions(forward: sparse.csr_array, directed: bool) -> sparse.csr_array:
+    """P, from weights by [earlier item, later item]."""
+    weights = (forward if directed else forward + forward.T).power(_SHARPNESS)
+    totals = np.maximum(weights.sum(axis=1), 1e-30)
+    return (sparse.diags_array(1 / totals) @ weights).astype(np.float32)
+
+
+def smooth(vectors: Floats, transitions: sparse.csr_array, steps: int) -> Floats:
+    """Repeats V = unit(V + P V)."""
+    for _ in range(steps):
+        vectors = unit(vectors + transitions @ vectors)
+    return vectors
+
+
+def _directions(vectors: Floats, centred: bool) -> tuple[Floats, Floats]:
+    vectors, exists = unit(vectors), vectors.any(axis=1)[:, None]
+    centre = (vectors.sum(axis=0, dtype=float) * centred / max(exists.sum(), 1)).astype(np.float32)
+    return np.subtract(vectors, centre, out=vectors, where=exists), centre

@@ -1,0 +1,35 @@
+"""Tells when further training only harms the vectors."""
+
+import numpy as np
+
+from eges.core.arrays import Floats, Ints
+from eges.models.metrics import Pairs, cosine_gains, mean_and_margin
+from eges.models.trainer import Trainer
+
+_MAX_PAIRS, _MAX_RIVALS = 2000, 2000
+
+
+class EarlyStop:
+    def __init__(self, trainer: Trainer, codes: list[Ints], pairs: Pairs) -> None:
+        pairs = pairs.take(np.maximum(pairs.sources, pairs.targets) < trainer.items)
+        pairs = pairs.take(slice(_MAX_PAIRS))
+        rivals = np.unique(np.linspace(0, trainer.items - 1, _MAX_RIVALS).astype(int))
+        # Only these items are embedded, so a check takes as long for any catalogue.
+        self._items = np.unique(np.concatenate([*pairs[1:], rivals]))
+        self._pairs = Pairs(pairs.sessions, *(self._items.searchsorted(end) for end in pairs[1:]))
+        self._rivals = self._items.searchsorted(rivals)
+        self._trainer, self._codes = trainer, [field[self._items] for field in codes]
+        self._best: Floats | None = None
+        self.curve: list[float] = []
+
+    def check(self) -> bool:
+        """Whether validation is now worse than at its best, by more than chance explains."""
+        if not len(self._pairs.sessions):
+            return False
+        vectors, _ = self._trainer.embed(self._items, self._codes)
+        gains = cosine_gains(vectors, self._pairs, self._rivals, self._trainer.items)
+        self.curve.append(round(float(gains.mean()), 4))
+        if self._best is None or gains.mean() > self._best.mean():
+            self._best = gains
+        fall, margin = mean_and_margin(self._best - gains, self._pairs.sessions)
+        return fall > margin
