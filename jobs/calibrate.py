@@ -8,7 +8,7 @@ from eges.models.calibration import choose_shape, fit_weights
 from eges.models.metrics import ranking_quality, ranks_in
 from eges.models.shaping import Shape
 
-_MAX_PAIRS = 6000
+_MAX_PAIRS = 5000
 _LIST_LENGTH = 50  # of the score that `eges tune` compares
 
 

@@ -28,7 +28,8 @@ class Fitted:
             self.events = self.events + self.items["held_out"].to_numpy()
             self.forward += read_edges(job, "forward", "held_out_edges")
         trained = storage.read_table(job.input("train", "vectors"))
-        self.codes = fields.from_columns(trained)
+        has_fields = job.upstream["train"].figures["model"] != "bge"
+        self.codes = fields.from_columns(self.items) if has_fields else []
         self.shaper = Shaper(
             trained=to_matrix(trained["embedding"]),
             contexts=to_matrix(trained["context"]),

@@ -6,7 +6,7 @@ import pyarrow as pa
 from eges.core import storage
 from eges.core.arrays import Floats, Ints, to_lists
 from eges.core.errors import EgesError
-from eges.core.fields import ABSENT, cold_vectors, to_columns
+from eges.core.fields import ABSENT, cold_vectors
 from eges.jobs.job import Figures, Job
 from eges.models.trainer import Trainer
 
@@ -15,7 +15,7 @@ _BLOCK = 1 << 16
 
 
 def write_model_tables(job: Job, trainer: Trainer, items: pa.Table, codes: list[Ints]) -> Figures:
-    """Writes `vectors`, `weights`, `side` and `context`."""
+    """Writes `vectors`, `weights`, `side`, `values` and `context`."""
     ids_trained, side_trained = np.split(trainer.inputs.trained(), [trainer.items])
     side_table = trainer.inputs.values.numpy()[trainer.items :]
     codes = [np.where(side_trained[field], field, ABSENT) for field in codes]
@@ -27,9 +27,7 @@ def write_model_tables(job: Job, trainer: Trainer, items: pa.Table, codes: list[
     # Unlike the tables below, this one is not published, and has a row for every item number.
     contexts, context_trained = trainer.contexts.values.numpy(), trainer.contexts.trained()
     padded = np.pad(contexts * context_trained[:, None], [(0, len(items) - trainer.items), (0, 0)])
-    renumbered = np.append(np.cumsum(side_trained) - 1, ABSENT).astype(np.int32)
     columns = {"is_cold": ~is_warm, "context": to_lists(padded)}
-    columns |= to_columns([renumbered[field] for field in codes])
     _write_vectors(job, "vectors", pa.table(columns), vectors)
 
     owners, shares = np.nonzero(weights)
@@ -42,6 +40,9 @@ def write_model_tables(job: Job, trainer: Trainer, items: pa.Table, codes: list[
     rows = np.flatnonzero(side_trained)
     values = storage.read_table(job.input("graph", "side_values"))
     _write_vectors(job, "side", values.take(rows), side_table[rows])
+    # A value that only cold items have has no vector, but still makes them alike in the ranking.
+    side_rows = np.where(side_trained, np.cumsum(side_trained) - 1, ABSENT).astype(np.int32)
+    storage.write_table(job.output("values"), values.append_column("side_row", [side_rows]))
 
     rows = np.flatnonzero(context_trained)
     _write_vectors(job, "context", items.select(["item_id"]).take(rows), contexts[rows])

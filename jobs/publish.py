@@ -17,6 +17,7 @@ TABLES = {
     "signals": "neighbors",
     "projection": "neighbors",
     "side": "train",
+    "values": "train",
     "context": "train",
     "weights": "train",
 }

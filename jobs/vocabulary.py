@@ -43,8 +43,7 @@ def write_items(job: Job, counts: pa.Table) -> Figures:
         t[c].combine_chunks() for t in aligned for c in t.column_names if c.startswith("side_")
     ]
     rules = [_fit(*field, config.fields) for field in zip(config.field_names, cells, strict=True)]
-    # Only the items of the graph are trained, so only their values get a row.
-    side_values = fields.build_vocabulary(rules, [column[:in_graph] for column in cells])
+    side_values = fields.build_vocabulary(rules, cells)
     codes = [fields.encode(*field, side_values) for field in zip(rules, cells, strict=True)]
     described = {"title": aligned[0]["title"], "available": aligned[0]["available"].fill_null(True)}
     for name, column in (described | fields.to_columns(codes)).items():

@@ -18,7 +18,7 @@ _PROJECTIONS = (
     Shape(centred=True, whitened=True, with_context=True),
 )
 _SMOOTHING = (1, 2, 3, 4, 6, 8)
-_POPULARITY = (0.3, 0.6, 0.9, 1.2)
+_POPULARITY = (0.1, 0.2, 0.35, 0.5, 0.7)
 _MAX_RIVALS = 50_000
 _PRIOR_SHARPNESS = 7  # the usual weight of cosine in the softmax, before scaling it to 1
 
@@ -42,7 +42,7 @@ def choose_shape(shaper: Shaper, pairs: Pairs, smoothing: int | None) -> Shape:
 
     def projections() -> Iterable[tuple[Shape, Floats]]:
         for shape in _PROJECTIONS:
-            shape = shape.model_copy(update={"smoothing": smoothing or 2, "popularity": 0.6})
+            shape = shape.model_copy(update={"smoothing": smoothing or 2, "popularity": 0.35})
             yield shape, smooth(shaper.projected(shape)[0], shaper.transitions, shape.smoothing)
 
     def smoothings(shape: Shape) -> Iterable[tuple[Shape, Floats]]:
@@ -55,7 +55,7 @@ def choose_shape(shaper: Shaper, pairs: Pairs, smoothing: int | None) -> Shape:
     if smoothing is None:
         shape, vectors = best(smoothings(shape), past_peak=False)
     lifts = ((shape.model_copy(update={"popularity": lift}), vectors) for lift in _POPULARITY)
-    return best(lifts, past_peak=False)[0]
+    return best(lifts, past_peak=True)[0]
 
 
 def fit_weights(ranker: Ranker, pairs: Pairs, count: int) -> Weights:

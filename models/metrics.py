@@ -31,7 +31,7 @@ def cosine_gains(vectors: Floats, pairs: Pairs, rivals: Ints, catalogue: int) ->
         block = slice(start, start + _BLOCK)
         ahead[block] += np.count_nonzero(sources[block] @ others.T >= bar[block, None], axis=1)
     share = np.maximum(ahead, 0) / len(rivals)
-    gains: Floats = 1 / (1 + share * catalogue / 10) - share / 4
+    gains: Floats = 1 / (1 + (share * catalogue / 20) ** 2) - share / 4
     return gains
 
 

@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from eges.core.arrays import Flags, Floats, Ints, unit
-from eges.core.projection import Projection
+from eges.core.projection import Projection, lift
 
 _SHARPNESS = 1.5  # strong edges count for more than their weight
+_PULL = 0.7  # of an item's neighbours together, against 1 for the item itself
 _MIN_DIM_FOR_POPULARITY = 16  # it takes the place of the weakest direction
 
 
@@ -24,7 +25,7 @@ class Shape(BaseModel, frozen=True):
     centred: bool = False
     whitened: bool = False
     with_context: bool = False  # whether an item's row of Z is added to its H
-    popularity: float = 0.3  # the last coordinate of the most frequent item, before scaling
+    popularity: float = 0.2  # the last coordinate: this for a cold item, up to thrice this
 
 
 @dataclass(frozen=True)
@@ -55,15 +56,17 @@ class Shaper:
             matrix /= np.sqrt(np.maximum(spread[::-1] / max(spread[-1], 1e-12), 1e-4))
         if len(matrix) >= _MIN_DIM_FOR_POPULARITY:
             matrix[:, -1] = 0
-        return unit(vectors @ matrix), Projection(centre, matrix)
+        return unit(vectors @ matrix), Projection(centre, matrix, _popularity(shape, len(matrix)))
 
     def lifted(self, vectors: Floats, shape: Shape) -> Floats:
         """With popularity as the last coordinate, so that cosine alone favours likely items."""
-        if vectors.shape[1] < _MIN_DIM_FOR_POPULARITY:
-            return vectors
-        lifted, fame = vectors.copy(), np.log1p(self.events) * ~self.is_cold
-        lifted[:, -1] = shape.popularity * fame / max(fame.max(), 1)
-        return unit(lifted)
+        fame = np.log1p(self.events) * (~self.is_cold | (np.diff(self.transitions.indptr) > 0))
+        heights = _popularity(shape, vectors.shape[1]) * (1 + 2 * fame / max(fame.max(), 1))
+        return lift(vectors, heights)
+
+
+def _popularity(shape: Shape, dim: int) -> float:
+    return shape.popularity if dim >= _MIN_DIM_FOR_POPULARITY else 0
 
 
 def transitions(forward: sparse.csr_array, directed: bool) -> sparse.csr_array:
@@ -74,9 +77,9 @@ def transitions(forward: sparse.csr_array, directed: bool) -> sparse.csr_array:
 
 
 def smooth(vectors: Floats, transitions: sparse.csr_array, steps: int) -> Floats:
-    """Repeats V = unit(V + P V)."""
+    """Repeats V = unit(V + pull * unit(P V))."""
     for _ in range(steps):
-        vectors = unit(vectors + transitions @ vectors)
+        vectors = unit(vectors + _PULL * unit(transitions @ vectors))
     return vectors
 
 

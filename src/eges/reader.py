@@ -117,7 +117,11 @@ class Tables:
 
     def embed(self, values: Mapping[str, Any]) -> Floats:
         """The vector of an item that no run has seen, from its fields. A value may be a list."""
-        vector: Floats = fields.cold_vectors(self._encode(values), self._side_vectors)[0][0]
+        side_rows = np.append(self._values["side_row"], fields.ABSENT)
+        codes = [side_rows[field] for field in self._encode(values)]
+        if all((field == fields.ABSENT).all() for field in codes):
+            raise EgesError(f"None of the values {dict(values)} was seen in training.")
+        vector: Floats = fields.cold_vectors(codes, self._side_vectors)[0][0]
         return self._projection.apply(vector) if self._projection else vector
 
     def samples(self) -> pa.RecordBatchReader:
@@ -136,6 +140,10 @@ class Tables:
     @cached_property
     def _side(self) -> pa.Table:
         return self._read("side").combine_chunks()
+
+    @cached_property
+    def _values(self) -> pa.Table:
+        return self._read("values").combine_chunks()
 
     @cached_property
     def _side_vectors(self) -> Floats:
@@ -178,10 +186,7 @@ class Tables:
         if not len(self._side):
             raise EgesError(f"The version of {self.date} has no side information: it is BGE.")
         rules = self._fields.values()
-        codes = [fields.encode(f, _as_column(values.get(f.name)), self._side) for f in rules]
-        if all((field == fields.ABSENT).all() for field in codes):
-            raise EgesError(f"None of the values {dict(values)} was seen in training.")
-        return codes
+        return [fields.encode(f, _as_column(values.get(f.name)), self._values) for f in rules]
 
     def _ranker(self, ranking: Ranking) -> Ranker:
         # Imported late, since a published list needs neither faiss nor SciPy.

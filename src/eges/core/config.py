@@ -184,7 +184,7 @@ class Walks(Section):
 class Samples(Section):
     """How walks become (target + side information, context, label) samples."""
 
-    window: int = Field(3, ge=1, le=50)
+    window: int = Field(2, ge=1, le=50)
     """The furthest context."""
     dynamic_window: bool = True
     """Whether each target draws its own reach, from 1 to `window`, as in word2vec."""

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple, Self
 
-import numpy as np
 import pyarrow as pa
 
 from eges.core.arrays import Floats, to_lists, to_matrix, unit
@@ -11,14 +10,24 @@ from eges.core.arrays import Floats, to_lists, to_matrix, unit
 class Projection(NamedTuple):
     centre: Floats  # [dim]
     matrix: Floats  # [dim, dim]
+    height: float  # a cold item's last coordinate, which the matrix leaves free
 
     def apply(self, vectors: Floats) -> Floats:
-        return unit((unit(vectors) - self.centre) @ self.matrix)
+        return lift(unit((unit(vectors) - self.centre) @ self.matrix), self.height)
 
     def to_arrow(self) -> pa.Table:
-        rows = {"row": np.arange(len(self.centre), dtype=np.int32), "centre": self.centre}
-        return pa.table(rows | {"matrix": to_lists(np.ascontiguousarray(self.matrix))})
+        parts = {"centre": self.centre, "matrix": self.matrix}
+        lists = {name: to_lists(values.reshape(1, -1)) for name, values in parts.items()}
+        return pa.table(lists | {"height": [float(self.height)]})
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> Self:
-        return cls(table["centre"].to_numpy(), to_matrix(table["matrix"]))
+        centre, matrix = (to_matrix(table[name])[0] for name in ("centre", "matrix"))
+        return cls(centre, matrix.reshape(len(centre), -1), table["height"][0].as_py())
+
+
+def lift(vectors: Floats, heights: Floats | float) -> Floats:
+    """Adds to the last coordinate and rescales. A row of zeros is no vector, and stays so."""
+    lifted = vectors.copy()
+    lifted[..., -1] += heights * vectors.any(axis=-1)
+    return unit(lifted)

@@ -19,7 +19,7 @@ from eges.core.links import Links
 from eges.core.search import Search
 
 # A signal's weight where there is too little data to fit it. Each field adds one more signal.
-SIGNALS = {"cosine": 1.0, "popularity": 0.03, "link": 0.06, "forward": 0.06, "two_steps": 0.06}
+SIGNALS = {"cosine": 1.0, "popularity": 0.03, "cold": 0.0, "link": 0.06, "forward": 0.06, "two_steps": 0.06}
 SHARED_VALUE = 0.03
 NEAR_CANDIDATES = 120
 _BLOCK = 256  # queries at once; their candidates' vectors take 24 MB
@@ -120,6 +120,7 @@ class Ranker:
         return [
             self._products(queries, others),
             np.log1p(self.items.events[others], dtype=np.float32),
+            (self.items.events[others] == 0).astype(np.float32),
             np.log1p(weight * is_known),
             np.log1p(forward * is_known),
             np.log1p(300 * two_steps * is_known),  # a fair candidate's chance is near 1/300
