@@ -21,16 +21,17 @@ from eges.cli.shop import write_shop
 from eges.core import storage
 from eges.core.arrays import to_matrix, unit
 from eges.core.config_file import load_config
-from eges.core.search import nearest
+from eges.core.search import Search
 from eges.core.stages import STAGE_NAMED, STAGES
 from eges.jobs import spark
 from eges.jobs.runner import Run
+from eges.models.table import LEARNING_RATES
 
 DIM, WINDOW, NEGATIVES = 128, 5, 5
 SETTINGS = [
     *(f"model.dim={DIM}", f"samples.window={WINDOW}", f"samples.negatives={NEGATIVES}"),
     *("samples.subsample=0", "train.epochs=1", "walks.per_item=10", "walks.length=20"),
-    *("graph.holdout_share=0.1", "graph.holdout_days=36500"),
+    *("graph.holdout_share=0.1", "train.early_stop=false"),
 ]
 
 
@@ -39,20 +40,22 @@ def recall(numbers, vectors, heldout):
     sources, targets = rows.get_indexer(heldout["source"]), rows.get_indexer(heldout["target"])
     queries, query_of = np.unique(sources, return_inverse=True)
     vectors = unit(vectors)
-    found, _ = nearest(vectors[queries], queries, vectors, 20)
+    found = Search(vectors, np.arange(len(vectors))).nearest(vectors[queries], 21)  # with itself
     return np.mean((found[query_of] == targets[:, None]).any(axis=1) & (sources >= 0))
 
 
 def train_ours(config_path, warehouse, kind, repeat):
     # A rate that differs only in its last digits keeps an earlier repeat from being reused.
-    rate = load_config(config_path).train.learning_rate * (1 + repeat * 1e-12)
+    rate = LEARNING_RATES["adagrad"] * (1 + repeat * 1e-12)
     settings = [*SETTINGS, f"model.kind={kind}", f"train.learning_rate={rate}"]
     run = Run("benchmark", load_config(config_path, settings, warehouse))
     commit, reused = run.stage(STAGE_NAMED["train"], lambda *_: None)
     assert not reused
     table = storage.read_table(run.warehouse.locate(commit.folder, "vectors"))
     speed = commit.figures["positive_pairs"] / commit.seconds
-    return speed, table["item"].to_numpy(), to_matrix(table["embedding"])
+    vectors = to_matrix(table["embedding"])
+    numbers = np.flatnonzero(vectors.any(axis=1))
+    return speed, numbers, vectors[numbers]
 
 
 def train_gensim(corpus, pairs):
@@ -81,12 +84,12 @@ def compare(config_path, folder, repeats):
     def read(stage, table):
         return storage.read_table(run.warehouse.locate(commits[stage].folder, table))
 
-    corpus, heldout = folder / "walks.txt", read("graph", "heldout").to_pandas()
+    corpus, heldout = folder / "walks.txt", read("graph", "report_pairs").to_pandas()
     walks = read("walks", "walks")["items"].to_pylist()
     corpus.write_text("".join(" ".join(map(str, walk)) + "\n" for walk in walks))
     # gensim draws its windows by the same rule, so it trains on as many pairs, within chance.
     pairs = commits["samples"].figures["positives"]
-    kinds = ["bge", "eges"] if run.config.fields else ["bge"]
+    kinds = ["bge", "eges"] if run.config.field_names else ["bge"]
     results = {name: [] for name in ["gensim", *kinds]}
     for repeat in range(repeats):
         for name, runs in results.items():
@@ -97,7 +100,7 @@ def compare(config_path, folder, repeats):
             )
             runs.append((speed, recall(numbers, vectors, heldout)))
 
-    items, fields = commits["graph"].figures["graph_items"], len(run.config.fields)
+    items, fields = commits["graph"].figures["graph_items"], len(run.config.field_names)
     print(f"{items:,} items, {fields} fields, {pairs:,} positive pairs; median of {repeats}")
     print("| Trainer | M pairs a second | Against gensim | Recall@20 |\n|---|---|---|---|")
     medians = {

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from eges.core import storage
 from eges.core.arrays import Floats, Ints, unit
-from eges.core.config import Ranking
+from eges.core.choices import Ranking
 from eges.core.fields import from_columns
 from eges.core.versions import list_versions
 from eges.jobs.fitted import Fitted

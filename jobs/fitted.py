@@ -6,7 +6,7 @@ import numpy as np
 
 from eges.core import fields, storage
 from eges.core.arrays import Floats, to_matrix
-from eges.core.config import Ranking
+from eges.core.choices import Ranking
 from eges.core.links import Links
 from eges.core.ranking import Items, Ranker, Weights
 from eges.jobs.adjacency import read_edges

@@ -23,7 +23,7 @@ _NEWEST = 4  # they come from the fewest last days that have this many times as 
 def mark(events: DataFrame, share: float, date: dt.date) -> DataFrame:
     """Adds `held_out`, and `sampled` for the sessions that represent the run's own day."""
     days = events.where("in_window").groupBy("started").count().collect()
-    counts = dict(sorted(days, reverse=True))
+    counts = {row.started: row["count"] for row in sorted(days, reverse=True)}
     wanted = min(share * sum(counts.values()), _MAX_EVENTS)
     held_out, newest = F.lit(False), 0
     for day, count in counts.items() if wanted >= _MIN_EVENTS else ():

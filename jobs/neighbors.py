@@ -39,11 +39,13 @@ def run(job: Job) -> Figures:
     signals = fields.to_columns(items.codes) | items.links.to_arrow()
     storage.write_table(job.output("signals"), pa.table(signals))
 
-    figures = {"items": len(kept), "cold_items": int(is_cold.sum())}
+    figures: Figures = {"items": len(kept), "cold_items": int(is_cold.sum())}
     figures |= {"left_out": len(vectors) - len(kept), "unavailable": int((~items.listable).sum())}
     ranker = Ranker(items, fitted.ranking, fitted.weights)
     del fitted, vectors  # the search needs their memory
-    return figures | _write_lists(job, ranker, described["item_id"].combine_chunks())
+    figures |= _write_lists(job, ranker, described["item_id"].combine_chunks())
+    summary = "{items:,} items, {cold_items:,} cold, {left_out:,} left out; {search} search"
+    return figures | {"summary": f"{summary}, recall {{search_recall}}".format(**figures)}
 
 
 def _write_lists(job: Job, ranker: Ranker, ids: pa.Array) -> Figures:

@@ -26,10 +26,11 @@ class Run:
     name: str
     config: Config
     date: dt.date | None = None  # by default, the last finished day that has events
+    area: str | None = None  # where to work, if not in the config's warehouse
 
     @property
     def warehouse(self) -> Warehouse:
-        return Warehouse(self.config.run.warehouse)
+        return Warehouse(self.area or self.config.run.warehouse)
 
     def stage(self, stage: Stage, progress: Progress) -> tuple[Commit, bool]:
         """Returns the stage's marker, and whether an earlier attempt was reused."""

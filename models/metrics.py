@@ -16,7 +16,7 @@ class Pairs(NamedTuple):
     targets: Ints
 
     def take(self, chosen: Flags | Ints | slice) -> Self:
-        return self._make(column[chosen] for column in self)
+        return type(self)(*(column[chosen] for column in self))
 
 
 def cosine_gains(vectors: Floats, pairs: Pairs, rivals: Ints, catalogue: int) -> Floats:

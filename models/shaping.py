@@ -84,6 +84,6 @@ def smooth(vectors: Floats, transitions: sparse.csr_array, steps: int) -> Floats
 
 
 def _directions(vectors: Floats, centred: bool) -> tuple[Floats, Floats]:
-    vectors, exists = unit(vectors), vectors.any(axis=1)[:, None]
+    vectors, exists = unit(vectors), vectors.any(axis=1, keepdims=True)
     centre = (vectors.sum(axis=0, dtype=float) * centred / max(exists.sum(), 1)).astype(np.float32)
     return np.subtract(vectors, centre, out=vectors, where=exists), centre

@@ -1,4 +1,4 @@
-"""An embedding table that learns by row-wise Adagrad or SGD, touching only the rows that a step used."""
+"""An embedding table that learns by row-wise Adagrad or SGD, touching only a step's rows."""
 
 from typing import NamedTuple
 

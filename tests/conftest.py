@@ -1,5 +1,6 @@
 import datetime as dt
 import os
+import shutil
 
 import pytest
 
@@ -29,3 +30,9 @@ def shop(tmp_path_factory):
     config = write_shop(tmp_path_factory.mktemp("shop"), models=1, visits=4000)
     run_stages(config, date=dt.date(2024, 1, 28))
     return config
+
+
+@pytest.fixture
+def warehouse(shop, tmp_path):
+    """A copy to publish more into. Its finished stages are reused, wherever it now lies."""
+    return shutil.copytree(shop.parent / "warehouse", tmp_path / "ware [house]")

@@ -16,7 +16,7 @@ from eges.jobs.runner import Run
 
 BIN = Path(sys.executable).parent
 NOON = dt.datetime(2024, 1, 10, 12, tzinfo=dt.UTC)
-TABLES = ("items", "neighbors", "side", "context", "weights")
+TABLES = ("items", "neighbors", "side", "context", "weights", "values", "signals")
 PAPER_GRAPH = ("graph.directed=true", "graph.max_steps=1")
 EVENTS = '[events]\npath = "events.csv"\nuser = "user"\nitem = "item"\ntime = "time"\n'
 

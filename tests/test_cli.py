@@ -16,7 +16,7 @@ def test_the_demo_shows_warm_and_cold_products_with_their_like(tmp_path):
     shown = [block.splitlines() for block in done.stdout.strip().split("\n\n")]
     assert ["cold" in heading for heading, *_ in shown] == [False, False, False, True]
     for heading, best, *_ in shown:
-        assert heading.split()[1] == best.split()[2]  # the first word of the category
+        assert heading.split()[1] == best.split()[4]  # the first word of the category
 
 
 def test_the_demo_overwrites_nothing_of_the_users(project):
@@ -63,6 +63,15 @@ def test_samples_are_flattened_to_a_file(shop, tmp_path):
     assert written.metadata.num_rows == counts["positives"] + counts["negatives"]
     sides = ["target_category", "target_brand", "target_tier"]
     assert written.schema_arrow.names == ["target", *sides, "context", "label", "weight"]
+
+
+def test_similar_prints_titles_for_an_item_a_basket_and_a_new_item(shop):
+    warehouse = shop.parent / "warehouse"
+    for query in (["P000000"], ["P000000", "P000001"], ["--field", "category=Tent"]):
+        lines = command("similar", warehouse, *query, "-k", "3").stdout.splitlines()
+        assert ["Tent" in line for line in lines] == [True] * 3
+    done = command("similar", warehouse, "P000000", "nothing")
+    assert (done.returncode, done.stderr[:21]) == (1, "Error: Item 'nothing'")
 
 
 def test_the_reader_loads_no_engine(shop):

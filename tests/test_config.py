@@ -27,6 +27,13 @@ def test_overrides_are_toml_values_or_bare_text(project):
     assert config.spark.conf == {"spark.driver.memory": "8g"}
 
 
+def test_the_paper_preset_yields_to_what_the_user_sets(project):
+    config = load_config(project.config, ["model.preset=paper", "walks.length=7"])
+    assert (config.model.dim, config.walks.per_item, config.samples.window) == (160, 20, 5)
+    assert (config.graph.directed, config.graph.max_steps, config.model.smoothing) == (True, 1, 0)
+    assert config.walks.length == 7
+
+
 def test_a_config_saved_by_notepad_loads(project):
     project.write("eges.toml", "\ufeff" + EVENTS.replace("\n", "\r\n"))
     assert load_config(project.config).events.user == "user"
@@ -41,6 +48,7 @@ def test_a_config_saved_by_notepad_loads(project):
         ("model.kind=deep", "'eges', 'ges' or 'bge'"),
         ("dim", "section.key=value"),
         ("catalog.path=x.csv", "catalog.item is required"),
+        ("fields.kinds.price=number", "[fields] names 'price'"),
         ("events.timezone=Mars", "not a time zone"),
         ("sessions.end_actions=['buy']", "set `events.action`"),
         ("events.path=s3://key:hunter2@bucket/logs", "holds a password"),

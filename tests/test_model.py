@@ -5,6 +5,8 @@ import pytest
 import tensorflow as tf
 
 from eges.core.tiles import NEGATIVE, POSITIVE, Tiles
+from eges.models.metrics import Pairs
+from eges.models.stopping import EarlyStop
 from eges.models.trainer import Trainer
 
 KINDS = ["bge", "ges", "eges"]
@@ -26,7 +28,7 @@ LABELS = [
 ]
 
 
-def make(kind, items=7, side_values=6, dim=4, fields=2):
+def make(kind, items=7, side_values=6, dim=4, fields=2, **options):
     return Trainer(
         items=items,
         side_values=side_values,
@@ -35,14 +37,13 @@ def make(kind, items=7, side_values=6, dim=4, fields=2):
         dim=dim,
         negatives=NEGATIVES,
         seed=0,
+        **options,
     )
 
 
 def tables_of(trainer, kind):
-    names = {"bge": 2, "ges": 3, "eges": 4}[kind]
-    return {
-        name: getattr(trainer, name) for name in ["ids", "contexts", "sides", "attention"][:names]
-    }
+    names = ["inputs", "contexts", *["attention"] * (kind == "eges")]
+    return {name: getattr(trainer, name) for name in names}
 
 
 def randomised(kind):
@@ -61,14 +62,14 @@ def one_step(trainer, batch, rate=0.1):
     return trainer.fit(batch.map(lambda array: array[None]), np.array([rate], np.float32))
 
 
-def reference_loss(values):
+def reference_loss(values, kind):
     """The paper's formulas, one sample at a time, in float64."""
     total = 0.0
     for item, labels in zip(TARGETS[0], LABELS[0], strict=True):
-        parts = {0: values["ids"][item]}
-        for field, codes in enumerate(CODES if "sides" in values else [], start=1):
+        parts = {0: values["inputs"][item]}
+        for field, codes in enumerate(CODES if kind != "bge" else [], start=1):
             if present := [code for code in codes[item] if code >= 0]:
-                parts[field] = values["sides"][present].mean(axis=0)
+                parts[field] = values["inputs"][7:][present].mean(axis=0)
         shares = {
             s: np.exp(values["attention"][item, s]) if "attention" in values else 1 for s in parts
         }
@@ -90,24 +91,22 @@ def test_loss_and_gradients_equal_a_float64_calculation(kind):
     values = {name: table.values.numpy().astype(np.float64) for name, table in tables.items()}
     _, updates = trainer.gradients(small_tile(kind).map(tf.constant))
     for name, table in tables.items():
-        (indices, gradients), actual = (
-            next(u[1:] for u in updates if u[0] is table),
-            0 * values[name],
-        )
-        np.add.at(actual, np.maximum(indices, 0), gradients)
+        (indices, shares, direction), actual = updates[table], 0 * values[name]
+        np.add.at(actual, np.maximum(indices, 0), shares[..., None] * direction[..., None, :])
         for place in np.ndindex(actual.shape):
             nudge = 0 * actual
             nudge[place] = 1e-6
-            up, down = (reference_loss(values | {name: values[name] + n}) for n in (nudge, -nudge))
+            up, down = (
+                reference_loss(values | {name: values[name] + n}, kind) for n in (nudge, -nudge)
+            )
             assert actual[place] == pytest.approx((up - down) / 2e-6, abs=1e-4), (name, place)
     loss_per_positive = one_step(trainer, small_tile(kind))
-    assert loss_per_positive == pytest.approx(reference_loss(values) / 6, rel=1e-5)
+    assert loss_per_positive == pytest.approx(reference_loss(values, kind) / 6, rel=1e-5)
 
 
 def test_the_vector_is_the_weighted_sum_of_its_fields():
     trainer = make("eges", items=1, side_values=2, dim=3)
-    trainer.ids.values.assign([[1] * 3])
-    trainer.sides.values.assign([[10] * 3, [100] * 3])
+    trainer.inputs.values.assign([[1] * 3, [10] * 3, [100] * 3])
     trainer.attention.values.assign(np.log([[5, 3, 2]]))
     vectors, weights = trainer.embed(np.array([0]), [np.array([[0]]), np.array([[1]])])
     np.testing.assert_allclose(weights, [[0.5, 0.3, 0.2]], rtol=1e-6)
@@ -121,15 +120,36 @@ def test_one_step_changes_every_table_and_only_the_rows_touched(kind):
     before = {name: table.values.numpy() for name, table in tables.items()}
     one_step(trainer, small_tile(kind))
     touched = {
-        "ids": [1, 2, 3],
+        "inputs": [1, 2, 3, *[7, 8, 9, 11] * (kind != "bge")],  # side values follow the 7 ids
         "contexts": [1, 2, 3, 4, 5],
-        "sides": [0, 1, 2, 4],
         "attention": [1, 2, 3],
     }
     for name, table in tables.items():
         changed = (table.values.numpy() != before[name]).any(axis=1)
         assert np.flatnonzero(changed).tolist() == touched[name], name
         assert np.flatnonzero(table.trained()).tolist() == touched[name], name
+
+
+def test_sgd_steps_by_the_rate_times_the_gradient():
+    trainer = make("ges", optimizer="sgd")
+    expected = trainer.inputs.values.numpy()
+    indices, shares, direction = trainer.gradients(small_tile("ges").map(tf.constant))[1][
+        trainer.inputs
+    ]
+    np.add.at(expected, np.maximum(indices, 0), -0.1 * shares[..., None] * direction[..., None, :])
+    one_step(trainer, small_tile("ges"), rate=0.1)
+    np.testing.assert_allclose(trainer.inputs.values.numpy(), expected, atol=1e-6)
+
+
+def test_early_stopping_waits_for_a_fall_beyond_chance():
+    trainer, random = make("bge", items=400, side_values=0, dim=8), np.random.default_rng(0)
+    stop = EarlyStop(trainer, [], Pairs(np.arange(200), np.arange(200), np.arange(200, 400)))
+    twins = np.tile(random.normal(size=(200, 8)), (2, 1))
+    noise, verdicts = random.normal(size=twins.shape), []
+    for level in (2, 0.5, 0.5, 2):
+        trainer.inputs.values.assign(twins + level * noise + random.normal(0, 1e-4, twins.shape))
+        verdicts.append(stop.check())
+    assert verdicts == [False, False, False, True]
 
 
 def test_an_item_alone_and_in_a_batch_has_the_same_vector():
@@ -146,18 +166,18 @@ def test_one_brand_on_every_item_of_a_large_batch_takes_bounded_steps():
     labels = np.ones((4096, 20, 1), np.int8)  # every gradient points the same way
     batch = Tiles.with_sides(targets, 0 * targets[:, :1], labels, [np.zeros((1000, 1), np.int32)])
     for _ in range(10):
-        before = trainer.sides.values.numpy()
+        before = trainer.inputs.values.numpy()[1000]
         one_step(trainer, batch, rate=0.5)
-        assert 0 < np.sqrt(np.mean((trainer.sides.values.numpy() - before) ** 2)) < 0.501
+        assert 0 < np.sqrt(np.mean((trainer.inputs.values.numpy()[1000] - before) ** 2)) < 0.501
     assert np.isfinite(trainer.embed(np.arange(1000), [np.zeros((1000, 1), int)])[0]).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_compiled_steps_copy_no_table(kind):
     """A copy would make each call's time follow the size of the catalogue."""
-    trainer = make(kind, items=99_991, side_values=99_991)
+    trainer = make(kind, items=99_991, side_values=6)
     stack = small_tile(kind).map(lambda array: np.stack([array] * 4))
     compiler_ir = trainer.compiled_steps.experimental_get_compiler_ir(stack, np.ones(4, np.float32))
     program = compiler_ir(stage="optimized_hlo")
     assert re.search(r"f32\[99991,4\]\S* scatter\(", program)
-    assert not re.findall(r"f32\[99991[,\]]\S* copy\(", program)
+    assert not re.findall(r"f32\[9999[17][,\]]\S* copy\(", program)

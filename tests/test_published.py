@@ -1,7 +1,6 @@
 """What a whole run publishes, and what the reader makes of it."""
 
 import datetime as dt
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -26,19 +25,13 @@ def products(shop):
     return pd.read_csv(shop.parent / "products.csv", index_col="sku")
 
 
-@pytest.fixture
-def warehouse(shop, tmp_path):
-    """A copy to publish more into. Its finished stages are reused, wherever it now lies."""
-    return shutil.copytree(shop.parent / "warehouse", tmp_path / "ware [house]")
-
-
 def vector_of(tables, item_id):
     return tables.items.set_index("item_id").embedding[item_id]
 
 
 @pytest.mark.parametrize("kind", ["bge", "ges", "eges"])
 def test_every_model_finds_the_planted_structure(shop, warehouse, products, kind):
-    settings = f"model.kind={kind}", "model.smoothing=0"
+    settings = f"model.kind={kind}", "model.smoothing=0", "neighbors.ranking=cosine"
     result = run_stages(shop, *settings, date=LAST_DAY, warehouse=warehouse)
     assert result.reused[:5] == ["ingest", "sessions", "graph", "walks", "samples"]
     assert result.figures("train")["model"] == kind
@@ -66,7 +59,11 @@ def test_each_item_has_fifty_ranked_neighbours_and_similar_agrees(tables):
     for item_id, listed in list(lists)[::20]:
         assert list(listed["rank"]) == list(range(1, 51))
         assert listed.score.is_monotonic_decreasing
-        np.testing.assert_allclose(tables.similar(item_id, k=50).score, listed.score, atol=1e-5)
+        assert list(tables.similar(item_id, k=50).neighbor_id) == list(listed.neighbor_id)
+        # A longer list than the published one is ranked afresh.
+        np.testing.assert_allclose(
+            tables.similar(item_id, k=60).score[:50], listed.score, atol=1e-5
+        )
     with pytest.raises(EgesError, match="'nothing'"):
         tables.similar("nothing")
 
@@ -77,7 +74,8 @@ def test_the_models_tables_and_the_manifest_are_published(tables, products):
     np.testing.assert_allclose(tables.weights.groupby("item_id").weight.sum(), 1, rtol=1e-5)
     stages = tables.manifest["stages"]
     assert list(stages) == [stage.name for stage in STAGES]
-    assert stages["train"]["positive_pairs"] == stages["samples"]["positives"]
+    train, drawn = stages["train"], stages["samples"]["positives"]
+    assert train["stopped_early"] == (train["positive_pairs"] != drawn)
     assert stages["train"]["seconds"] > 0
     assert tables.manifest["settings"]["model"]["dim"] == 128
     assert tables.date == LAST_DAY
@@ -93,6 +91,15 @@ def test_embed_gives_a_cold_items_published_vector(tables, products):
         tables.embed({"brand": "New"})
     with pytest.raises(EgesError, match="Unknown field 'colour'"):
         tables.embed({"colour": "red"})
+
+
+def test_a_new_item_gets_the_list_of_a_cold_item_like_it(tables, products):
+    cold = tables.items.query("is_cold").item_id.iloc[0]
+    found = tables.similar(products.loc[cold, tables.fields].to_dict(), k=11)
+    assert cold in set(found.neighbor_id)
+    others = found[found.neighbor_id != cold]
+    np.testing.assert_allclose(others.score, tables.similar(cold).score, atol=1e-5)
+    assert list(others.title) == list(products.title[others.neighbor_id])
 
 
 def test_flat_samples_match_the_tiles_and_the_catalogue(tables, products):
@@ -171,7 +178,7 @@ def test_odd_ids_and_partial_side_information(project):
     cold = {"cold", "new brand", "clicked alone"}
     assert sorted(tables.items.item_id) == sorted([*odd, *cold])
     assert set(tables.items.query("is_cold").item_id) == cold
-    assert result.figures("train")["left_out"] == 2
+    assert result.figures("neighbors")["left_out"] == 2
 
     side = tables.side.set_index(["field", "value"]).embedding
     assert sorted(side.index) == [("brand", "5"), ("kind", "5"), ("kind", "6")]

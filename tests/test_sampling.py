@@ -9,10 +9,10 @@ from eges.models.sampling import Sampler
 from eges.models.walks import Sequences
 
 
-def tile(walks, window=2, exponent=0.75, subsample=0):
+def tile(walks, window=2, exponent=0.75, subsample=0, dynamic=True):
     items = np.concatenate(walks).astype(np.int32)
     offsets = np.cumsum([0, *map(len, walks)]).astype(np.int32)
-    sampler = Sampler.for_frequencies(np.bincount(items), window, 5, exponent, subsample)
+    sampler = Sampler.for_frequencies(np.bincount(items), window, 5, exponent, subsample, dynamic)
     return Tiles(*sampler.tile(Sequences(offsets, items), seed=0, shard=0), ())
 
 
@@ -80,3 +80,8 @@ def test_tiles_survive_arrow_also_when_sliced():
     tiles = Tiles.with_sides(*tiles[:3], codes)
     again = Tiles.from_arrow(tiles.to_arrow().to_batches()[0][3:])
     np.testing.assert_equal(again, tiles.map(lambda array: array[3:]))
+
+
+def test_a_fixed_window_pairs_everything_within_it():
+    expected = {(a, b): 1 for a in range(50) for b in range(50) if 0 < abs(a - b) <= 5}
+    assert pairs(tile([np.arange(50)], window=5, dynamic=False), POSITIVE) == expected

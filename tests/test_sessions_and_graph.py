@@ -114,19 +114,36 @@ def test_blocked_and_rare_items_are_stepped_over(project):
     assert list(result.table("graph", "items").item_id) == ["A", "B", "R"]
 
 
-def test_held_out_sessions_are_new_and_leave_no_trace_in_the_graph(project):
-    old = [
-        (f"old{i}", f"{end}{i}", at(-30 * DAY + m)) for i in range(50) for m, end in enumerate("xy")
-    ]
-    project.log(old + visits(*([f"a{i}", f"b{i}"] for i in range(400))))
-    result = project.graph("graph.holdout_share=0.25")
-    items, pairs = result.table("graph", "items"), result.table("graph", "heldout")
-    held = set(zip(items.item_id[pairs.source], items.item_id[pairs.target], strict=True))
-    assert 70 < len(held) < 130
-    assert all(source.startswith("a") for source, _ in held)
-    assert not held & result.edges.keys()
-    assert len(held) + len(result.edges) == 450
-    assert (items.events[pairs.source] == 0).all()
+def test_held_out_sessions_are_new_and_leave_no_trace_until_later_days_train_on_them(project):
+    days = {0: range(6000), 1: range(6000, 8000), 2: range(8000, 11_000)}
+    project.log(
+        [
+            (f"u{i}", f"{end}{i}", at(day * DAY + step))
+            for day, users in days.items()
+            for i in users
+            for step, end in enumerate("ab")
+        ]
+    )
+    result = project.graph(date=NOON.date() + dt.timedelta(1))
+    items, edges = result.table("graph", "items"), result.edges
+    held = {}
+    for part in ("validation", "report"):
+        pairs = result.table("graph", f"{part}_pairs")
+        held[part] = set(zip(items.item_id[pairs.source], items.item_id[pairs.target], strict=True))
+        assert 160 < len(held[part]) < 240  # half of 5% of 8,000
+        assert (items.events[pairs.source] == 0).all()
+    both = held["validation"] | held["report"]
+    assert all(int(source[1:]) in days[1] for source, _ in both)
+    assert not held["validation"] & held["report"]
+    assert not both & edges.keys()
+    assert len(both) + len(edges) == 8000
+    assert both <= project.graph().edges.keys()
+
+
+def test_an_edge_remembers_which_way_it_was_walked(project):
+    result = project.log(visits("AB", "AB", "BA")).graph("graph.directed=false")
+    edges = result.table("graph", "edges").sort_values("source")
+    assert edges[["weight", "forward"]].to_numpy().tolist() == [[3, 2], [3, 1]]
 
 
 def test_an_item_listed_twice_keeps_its_fullest_row(project):

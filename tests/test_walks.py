@@ -8,17 +8,29 @@ from eges.models.draws import choose, permute
 from eges.models.walks import WalkGraph, draw_walks
 
 
-def walks_on(edges, size, per_item=1, length=5, epoch=0):
+def walks_on(edges, size, per_item=1, length=5, epoch=0, **biases):
     sources, targets = zip(*edges, strict=True)
     weights = sparse.csr_array((list(edges.values()), (sources, targets)), shape=(size, size))
     graph = WalkGraph.from_weights(weights)
-    offsets, items = draw_walks(graph, range(len(graph.starts) * per_item), length, 0, epoch)
+    offsets, items = draw_walks(
+        graph, range(len(graph.starts) * per_item), length, 0, epoch, **biases
+    )
     return [items[start:end].tolist() for start, end in pairwise(offsets)]
 
 
 def test_steps_follow_the_weights():
     steps = [walk[1] for walk in walks_on({(0, 1): 9, (0, 2): 1}, 3, per_item=20_000)]
     assert stats.binomtest(steps.count(1), len(steps), 0.9).pvalue > 0.001
+
+
+@pytest.mark.parametrize(("p", "q"), [(0.25, 4), (5, 0.5), (1, 1)])
+def test_second_order_steps_follow_node2vec(p, q):
+    # From 1, having come from 0: back to 0, on to 2 (which 0 links to), or away to 3.
+    edges = {(0, 1): 5, (0, 2): 1, (1, 0): 1, (1, 2): 2, (1, 3): 3}
+    walks = walks_on(edges, 4, per_item=20_000, length=3, p=p, q=q)
+    thirds = np.bincount([walk[2] for walk in walks if walk[:2] == [0, 1]])[[0, 2, 3]]
+    chances = np.array([1 / p, 2, 3 / q])
+    assert stats.chisquare(thirds, thirds.sum() * chances / chances.sum()).pvalue > 0.001
 
 
 def test_a_walk_stops_at_a_dead_end_and_none_starts_at_an_isolated_item():

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from eges.core import fields, storage
 from eges.core.arrays import Floats, Ints, to_matrix
-from eges.core.config import Ranking
+from eges.core.choices import Ranking
 from eges.core.errors import EgesError
 from eges.core.field_values import Field
 from eges.core.flat_samples import flatten

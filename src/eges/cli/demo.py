@@ -4,6 +4,7 @@ from pathlib import Path
 
 import eges
 from eges.cli.pipeline import run_pipeline
+from eges.cli.terminal import show_neighbors
 from eges.core.config_file import load_config
 from eges.core.errors import EgesError
 
@@ -25,10 +26,7 @@ def run_demo(folder: Path) -> None:
     run_pipeline(config, date=None)
 
     tables = eges.load(config.run.warehouse)
-    products = pd.read_csv(folder / "products.csv", index_col="sku")
-    items = tables.items.join(products, on="item_id")
-    best_sellers = items.drop_duplicates("category").head(3)
-    for item in pd.concat([best_sellers, items[items.is_cold].head(1)]).itertuples():
+    items = tables.items
+    for item in pd.concat([items.head(3), items[items.is_cold].head(1)]).itertuples():
         print(f"\n{item.title} ({'cold: no' if item.is_cold else item.events} events) is like")
-        for neighbor in tables.similar(item.item_id, k=5).itertuples():
-            print(f"  {neighbor.score:.2f}  {products.title[neighbor.neighbor_id]}")
+        show_neighbors(tables.similar(item.item_id, k=5))

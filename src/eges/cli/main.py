@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import datetime as dt
+import os
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -12,10 +13,13 @@ import typer
 import eges
 from eges.cli.demo import run_demo
 from eges.cli.pipeline import run_pipeline
-from eges.cli.terminal import messages, show_logs
+from eges.cli.terminal import messages, show_logs, show_neighbors
+from eges.cli.tune import write_tuned
 from eges.core import settings_reference, storage
+from eges.core.choices import Ranking
 from eges.core.config_file import load_config
 from eges.core.errors import EgesError
+from eges.reader import Item
 
 app = typer.Typer(
     help="Daily item embeddings from behaviour logs.",
@@ -49,6 +53,43 @@ def run(
 ) -> None:
     """Run every stage for one day and publish a version."""
     run_pipeline(load_config(config, overrides or (), warehouse), date and date.date())
+
+
+@app.command()
+def tune(
+    config: Annotated[Path, typer.Argument(help="A TOML file. What it sets is left as it is.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default, NAME.tuned.toml beside it.")
+    ] = None,
+    minutes: Annotated[float, typer.Option(min=0, help="The time budget.")] = 30,
+    date: Annotated[dt.datetime | None, _day_option("As for `run`.")] = None,
+) -> None:
+    """Search the costlier settings on held-out sessions, and write a config with the best."""
+    write_tuned(config, out or config.with_suffix(".tuned.toml"), minutes, date and date.date())
+
+
+@app.command()
+def similar(
+    warehouse: Annotated[str, typer.Argument(help="A warehouse with a published version.")],
+    items: Annotated[
+        list[str] | None, typer.Argument(help="An item id, or several for a basket or session.")
+    ] = None,
+    fields: Annotated[
+        list[str] | None,
+        typer.Option("--field", metavar="NAME=VALUE", help="Describes a new item. Repeatable."),
+    ] = None,
+    k: Annotated[int, typer.Option("-k", min=1, help="How many to list.")] = 10,
+    ranking: Annotated[Ranking | None, typer.Option(help="By default, as published.")] = None,
+    date: Annotated[dt.datetime | None, _day_option("By default, the current version.")] = None,
+) -> None:
+    """Print the neighbours of an item, a basket or a new item, with their titles."""
+    new_item: dict[str, list[str]] = {}
+    for name, equals, value in (field.partition("=") for field in fields or ()):
+        if not equals:
+            raise EgesError(f"--field {name}: write it as NAME=VALUE.")
+        new_item.setdefault(name, []).append(value)
+    members: list[Item] = [*(items or ()), *([new_item] if new_item else [])]
+    show_neighbors(eges.load(warehouse, date).similar(members, k, ranking))
 
 
 @app.command()
@@ -90,6 +131,9 @@ def settings() -> None:
 
 
 def main() -> None:
+    # TensorFlow's start-up notices; oneDNN serves none of the compiled steps.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     show_logs()
     try:
         app()

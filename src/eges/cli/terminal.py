@@ -1,9 +1,10 @@
 """What the terminal shows: log lines, a bar for the running stage and a line for a finished one."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import progress as bars
 from rich.console import Console
@@ -12,6 +13,9 @@ from eges.core.stages import Stage
 from eges.core.warehouse import Commit
 from eges.jobs.job import Progress
 from eges.jobs.runner import logged_progress
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Without markup, users' ids and paths stay text.
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -54,6 +58,13 @@ def show_finished(stage: Stage, commit: Commit, reused: bool) -> None:
     took = "reused" if reused else f"{commit.seconds:.1f} s"
     summary = commit.figures.get("summary") or _describe(commit.figures)
     messages.print(f"✓ {stage.name:<9} {took:>8}  {summary}")
+
+
+def show_neighbors(neighbors: "pd.DataFrame") -> None:
+    width = max(map(len, neighbors.neighbor_id), default=0)
+    for row in neighbors.fillna({"title": ""}).itertuples():
+        line = f"{row.rank:>3}  {row.score:.3f}  {row.neighbor_id:<{width}}  {row.title}".rstrip()
+        print(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line))  # a title must not steer the terminal
 
 
 def _describe(figures: dict[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """Every setting, with its default and meaning. docs/settings.md is generated from these classes."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
@@ -19,9 +19,7 @@ from pydantic import (
 )
 
 from eges.core import storage
-from eges.core.field_values import Kind
-
-Ranking: TypeAlias = Literal["fitted", "cosine", "inner_product"]
+from eges.core.choices import Kind, Ranking
 
 PAPER: dict[str, dict[str, Any]] = {
     "graph": {"directed": True, "max_steps": 1},

@@ -1,17 +1,17 @@
 """How a field's cells become values: as they are, split at a separator, as buckets or as words."""
 
-from typing import Literal, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from eges.core.arrays import Floats, Ints
+from eges.core.choices import Kind
 from eges.core.errors import EgesError
 from eges.core.text import BLANKS, FLOAT_INTEGER, MISSING
-
-Kind: TypeAlias = Literal["category", "number", "text"]
 
 _MAX_UNREADABLE = 0.05
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
@@ -43,7 +43,7 @@ class Field(BaseModel, frozen=True):
                 "fields.kinds."
             )
         shares = np.arange(1, buckets) / buckets
-        bounds = np.nanquantile(numbers, shares, method="higher") if len(numbers) else []
+        bounds: ArrayLike = np.nanquantile(numbers, shares, method="higher") if len(numbers) else []
         return cls(name=name, kind=kind, separator=separator, bounds=tuple(np.unique(bounds)))
 
     def values(self, column: pa.Array) -> tuple[Ints, pa.Array]:
@@ -52,9 +52,8 @@ class Field(BaseModel, frozen=True):
         if self.kind == "text":
             words = _words(cells)
             is_word = pc.not_equal(words.flatten(), "")
-            return items[words.value_parent_indices().filter(is_word)], words.flatten().filter(
-                is_word
-            )
+            owners = words.value_parent_indices().filter(is_word)
+            return items[owners], words.flatten().filter(is_word)
         if self.kind == "number":
             numbers, ends = _numbers(cells), [-np.inf, *self.bounds, np.inf]
             labels = pa.array([f"[{ends[i]}, {ends[i + 1]})" for i in range(len(ends) - 1)])

@@ -13,13 +13,20 @@ import numpy as np
 from pydantic import BaseModel
 
 from eges.core.arrays import Flags, Floats, Ints, unit
-from eges.core.config import Ranking
+from eges.core.choices import Ranking
 from eges.core.fields import ABSENT
 from eges.core.links import Links
 from eges.core.search import Search
 
 # A signal's weight where there is too little data to fit it. Each field adds one more signal.
-SIGNALS = {"cosine": 1.0, "popularity": 0.03, "cold": 0.0, "link": 0.06, "forward": 0.06, "two_steps": 0.06}
+SIGNALS = {
+    "cosine": 1.0,
+    "popularity": 0.03,
+    "cold": 0.0,
+    "link": 0.06,
+    "forward": 0.06,
+    "two_steps": 0.06,
+}
 SHARED_VALUE = 0.03
 NEAR_CANDIDATES = 120
 _BLOCK = 256  # queries at once; their candidates' vectors take 24 MB
@@ -36,10 +43,6 @@ class Weights(BaseModel):
     def default(cls, fields: Sequence[str]) -> Self:
         weights = SIGNALS | {f"same {name}": SHARED_VALUE for name in fields}
         return cls(rare=weights, common=weights)
-
-    def without(self, *signals: str) -> Self:
-        zeros = dict.fromkeys(signals, 0.0)
-        return self.model_copy(update={"rare": self.rare | zeros, "common": self.common | zeros})
 
     def rarity(self, events: Ints) -> Floats:
         """From 1 for a cold item towards 0."""
@@ -154,7 +157,8 @@ def _shared_share(own: Ints, others: Ints) -> Floats:
     shared = np.zeros(others.shape[:2], np.float32)
     for value in own.T:
         shared += (others == value[:, None, None]).any(axis=2) & (value != ABSENT)[:, None]
-    return shared / np.maximum((own != ABSENT).sum(axis=1, keepdims=True, dtype=np.float32), 1)
+    shared /= np.maximum((own != ABSENT).sum(axis=1, keepdims=True), 1)
+    return shared
 
 
 def _top(candidates: Ints, scores: Floats, count: int) -> tuple[Ints, Floats]:

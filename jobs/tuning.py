@@ -1,0 +1,82 @@
+"""Searches the settings that need a new graph or new training, within a time budget."""
+
+import datetime as dt
+import logging
+import time
+from collections.abc import Callable, Collection
+from typing import Any
+
+from eges.core import storage
+from eges.core.config import Config
+from eges.core.errors import EgesError
+from eges.core.stages import STAGE_NAMED, STAGES
+from eges.core.warehouse import unique_name
+from eges.jobs.pairs import MIN_PAIRS
+from eges.jobs.runner import Run, logged_progress
+
+log = logging.getLogger(__name__)
+
+# Those that most often help come first.
+ALTERNATIVES: dict[str, list[Any]] = {
+    "train.learning_rate": [0.3, 0.07],
+    "samples.window": [1, 4],
+    "graph.max_steps": [2, 10],
+    "walks.per_item": [25],
+    "model.id_prior": [-2, 1],
+    "samples.negative_exponent": [0.3],
+    "walks.q": [2, 0.5],
+    "samples.negatives": [15],
+}
+_MIN_GAIN = 0.01  # relative; smaller ones come and go with the seed
+
+
+def tune(
+    configure: Callable[[dict[str, Any]], Config],
+    fixed: Collection[str],
+    seconds: float,
+    date: dt.date | None,
+) -> dict[str, Any]:
+    """The changes that raise NDCG on the validation sessions, tried one setting at a time.
+
+    `configure` gives the config with some changes. A trial starts only if it should end in time.
+    """
+    deadline, config = time.monotonic() + seconds, configure({})
+    if config.model.preset:
+        raise EgesError("A preset fixes the settings, so there is nothing to tune. Remove it.")
+    area = f"{config.run.warehouse}/work/tune-{unique_name()}"
+    if not config.field_names or config.model.kind != "eges":
+        fixed = {*fixed, "model.id_prior"}
+    trials = [
+        (n, value) for n, values in ALTERNATIVES.items() if n not in fixed for value in values
+    ]
+    try:
+        chosen: dict[str, Any] = {}
+        best, longest = _score(Run("tune", config, date, area))
+        log.info("As configured: NDCG %.4f", best)
+        for number, (name, value) in enumerate(trials):
+            if time.monotonic() + longest > deadline:
+                log.info("Time is up, after %d of %d trials.", number, len(trials))
+                break
+            score, took = _score(Run("tune", configure(chosen | {name: value}), date, area))
+            is_better, longest = score > best * (1 + _MIN_GAIN), max(longest, took)
+            log.info("%s = %s: NDCG %.4f%s", name, value, score, ", kept" * is_better)
+            if is_better:
+                best, chosen[name] = score, value
+        return chosen
+    finally:
+        storage.delete_folder(area)
+
+
+def _score(run: Run) -> tuple[float, float]:
+    """Also returns how long the stages that a trial may redo took."""
+    took = 0.0
+    for stage in STAGES[: STAGES.index(STAGE_NAMED["calibrate"]) + 1]:
+        started = time.monotonic()
+        commit, _ = run.stage(stage, logged_progress(stage))
+        took += (time.monotonic() - started) * (stage.name not in ("ingest", "sessions"))
+        if stage.name == "graph" and commit.figures["validation_pairs"] < MIN_PAIRS:
+            raise EgesError(
+                "Too few sessions are held out to tell settings apart. "
+                "Raise graph.holdout_share or graph.window_days."
+            )
+    return commit.figures["validation_ndcg"], took

@@ -1,0 +1,35 @@
+"""`eges tune`: runs the search, and writes the user's config with what it found."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from eges.cli.terminal import messages
+from eges.core.config import Config
+from eges.core.config_file import load_config
+from eges.core.errors import EgesError
+from eges.jobs.tuning import tune
+
+
+def write_tuned(path: Path, out: Path, minutes: float, date: dt.date | None) -> None:
+    def configure(changes: dict[str, Any]) -> Config:
+        return load_config(path, [f"{name}={value}" for name, value in changes.items()])
+
+    config = configure({})
+    if out.exists() or not out.parent.is_dir():
+        raise EgesError(f"{out} exists, or its folder does not. Give a new file with --out.")
+    document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    fixed = {f"{section}.{key}" for section in document for key in document[section]}
+    changes = tune(configure, fixed, 60 * minutes, date)
+    settings = dict(changes)
+    if out.parent.resolve() != path.parent.resolve():  # relative paths would point elsewhere
+        settings |= {"events.path": config.events.path, "run.warehouse": config.run.warehouse}
+        settings |= {"catalog.path": config.catalog.path} if config.catalog else {}
+    for name, value in settings.items():
+        section, key = name.split(".")
+        document.setdefault(section, {})[key] = value
+    out.write_text(tomlkit.dumps(document), encoding="utf-8")
+    found = ", ".join(f"{name} = {value}" for name, value in changes.items())
+    messages.print(f"Wrote {out}: {found or 'no change was clearly better'}")

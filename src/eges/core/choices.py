@@ -1,0 +1,6 @@
+"""The named choices that both the config and the code below it speak of."""
+
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal["category", "number", "text"]
+Ranking: TypeAlias = Literal["fitted", "cosine", "inner_product"]
