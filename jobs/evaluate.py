@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eges.core import storage
-from eges.core.arrays import Floats, Ints, unit
+from eges.core.arrays import Floats, Ints
 from eges.core.choices import Ranking
 from eges.core.fields import from_columns
 from eges.core.versions import list_versions
 from eges.jobs.fitted import Fitted
 from eges.jobs.job import Figures, Job
-from eges.jobs.pairs import MIN_PAIRS, read_pairs
+from eges.jobs.pairs import read_pairs
 from eges.models import baselines
-from eges.models.metrics import Pairs, auc, ranking_quality, ranks_in
+from eges.models.metrics import Pairs, link_auc, ranking_quality, ranks_in
 
 # Each pair is searched against the whole catalogue, so a large catalogue is judged on fewer.
 _MIN_SAMPLE, _MAX_SAMPLE, _MAX_COMPARISONS = 2000, 20_000, 2 * 10**9
@@ -46,8 +46,8 @@ def run(job: Job) -> Figures:
     summary = f"Recall@{k} {recall['model'][0]:.3f} ± {recall['model'][1]:.3f}; " + ", ".join(
         f"{name.replace('_', ' ')} {recall[name][0]:.3f}" for name in list(recall)[3:]
     )
-    link_auc = _link_auc(fitted, vectors, pairs, job.config.run.seed)
-    return figures | {"judged": True, "summary": summary, "auc": link_auc, "quality": quality}
+    auc = link_auc(fitted.forward, vectors, pairs, job.config.run.seed)
+    return figures | {"judged": True, "summary": summary, "auc": auc, "quality": quality}
 
 
 def _methods(
@@ -93,23 +93,6 @@ def _by_segment(ranks: Floats, pairs: Pairs, fitted: Fitted) -> Figures:
         for name, chosen in segments.items()
         if chosen.any()
     }
-
-
-def _link_auc(fitted: Fitted, vectors: Floats, pairs: Pairs, seed: int) -> float | None:
-    """By cosine: held-out pairs with no edge in either direction, against random such pairs."""
-    size, linked = len(vectors), fitted.forward + fitted.forward.T
-
-    def new_pairs(ends: Ints) -> Ints:
-        ends = np.unique(np.sort(ends, axis=0), axis=1)
-        return ends[:, (linked[ends[0], ends[1]] == 0) & (ends[0] != ends[1])]
-
-    real = new_pairs(np.stack(pairs[1:]).astype(np.int64))
-    drawn = new_pairs(np.random.default_rng(seed).integers(size, size=(2, _MAX_SAMPLE)))
-    drawn = drawn[:, ~np.isin(drawn[0] * size + drawn[1], real[0] * size + real[1])]
-    if min(real.shape[1], drawn.shape[1]) < MIN_PAIRS // 4:
-        return None
-    cosines = (np.vecdot(unit(vectors[ends[0]]), unit(vectors[ends[1]])) for ends in (real, drawn))
-    return round(auc(*cosines), 4)
 
 
 def _previous_version(job: Job) -> Figures | None:

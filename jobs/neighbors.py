@@ -31,7 +31,7 @@ def run(job: Job) -> Figures:
         links=Links.strongest(forward),
         listable=described["available"].to_numpy(),
     )
-    is_cold = (fitted.shaper.is_cold & (np.diff(fitted.shaper.transitions.indptr) == 0))[kept]
+    is_cold = (fitted.shaper.is_cold & ~fitted.shaper.has_edges)[kept]
     columns = {"item_id": described["item_id"], "embedding": to_lists(items.vectors)}
     columns |= {"is_cold": is_cold, "events": items.events}
     columns |= {name: described[name] for name in ("available", "title")}

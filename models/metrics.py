@@ -3,11 +3,12 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 
 from eges.core.arrays import Flags, Floats, Ints, unit
 
 _BLOCK = 256
+_MIN_AUC_PAIRS, _AUC_DRAWS = 25, 20_000
 
 
 class Pairs(NamedTuple):
@@ -55,6 +56,23 @@ def mean_and_margin(values: Floats, sessions: Ints) -> tuple[float, float]:
         return float(mean), 1.0
     variance = deviations.var(ddof=1) * len(deviations) / len(values) ** 2
     return float(mean), float(stats.t.ppf(0.975, len(deviations) - 1) * np.sqrt(variance))
+
+
+def link_auc(forward: sparse.csr_array, vectors: Floats, pairs: Pairs, seed: int) -> float | None:
+    """By cosine: held-out pairs with no edge in either direction, against random such pairs."""
+    size, linked = len(vectors), forward + forward.T
+
+    def new_pairs(ends: Ints) -> Ints:
+        ends = np.unique(np.sort(ends, axis=0), axis=1)
+        return ends[:, (linked[ends[0], ends[1]] == 0) & (ends[0] != ends[1])]
+
+    real = new_pairs(np.stack(pairs[1:]).astype(np.int64))
+    drawn = new_pairs(np.random.default_rng(seed).integers(size, size=(2, _AUC_DRAWS)))
+    drawn = drawn[:, ~np.isin(drawn[0] * size + drawn[1], real[0] * size + real[1])]
+    if min(real.shape[1], drawn.shape[1]) < _MIN_AUC_PAIRS:
+        return None
+    cosines = (np.vecdot(unit(vectors[ends[0]]), unit(vectors[ends[1]])) for ends in (real, drawn))
+    return round(auc(*cosines), 4)
 
 
 def auc(positives: Floats, negatives: Floats) -> float:

@@ -40,11 +40,14 @@ class Shaper:
 
     def shaped(self, shape: Shape) -> tuple[Floats, Projection | None]:
         if shape.smoothing == 0:
-            # Only an item that has links but was never trained takes its neighbours' mean.
-            borrowed = self.is_cold[:, None] * (self.transitions @ self.trained)
-            return np.where(borrowed.any(axis=1)[:, None], borrowed, self.trained), None
+            return self._filled(self.trained.copy(), self.is_cold), None
         vectors, projection = self.projected(shape)
-        return self.lifted(smooth(vectors, self.transitions, shape.smoothing), shape), projection
+        vectors = smooth(vectors, self.transitions, shape.smoothing)
+        return self.lifted(self._filled(vectors, ~vectors.any(axis=1)), shape), projection
+
+    @property
+    def has_edges(self) -> Flags:
+        return np.asarray(np.diff(self.transitions.indptr) > 0)
 
     def projected(self, shape: Shape) -> tuple[Floats, Projection]:
         vectors, centre = _directions(self.trained, shape.centred)
@@ -60,9 +63,23 @@ class Shaper:
 
     def lifted(self, vectors: Floats, shape: Shape) -> Floats:
         """With popularity as the last coordinate, so that cosine alone favours likely items."""
-        fame = np.log1p(self.events) * (~self.is_cold | (np.diff(self.transitions.indptr) > 0))
+        fame = np.log1p(self.events) * (~self.is_cold | self.has_edges)
         heights = _popularity(shape, vectors.shape[1]) * (1 + 2 * fame / max(fame.max(), 1))
         return lift(vectors, heights)
+
+    def _filled(self, vectors: Floats, lacking: Flags) -> Floats:
+        """Gives items that have edges, but were not trained, their neighbours' direction.
+
+        Most were seen only in held-out sessions. The faint noise matters only to a group that links
+        to nothing else, whose members then agree on a direction of their own.
+        """
+        rows = np.flatnonzero(lacking & self.has_edges)
+        noise = np.random.default_rng(0).standard_normal((len(rows), vectors.shape[1]))
+        vectors[rows] += 1e-6 * noise
+        transitions = self.transitions[rows]
+        for _ in range(8):
+            vectors[rows] = unit(vectors[rows] + _PULL * unit(transitions @ vectors))
+        return vectors
 
 
 def _popularity(shape: Shape, dim: int) -> float:

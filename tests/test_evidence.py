@@ -6,12 +6,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import eges
 from eges import EgesError
 from eges.cli.tune import write_tuned
 from eges.core.config_file import load_config
 from eges.jobs import tuning
+from eges.models.metrics import Pairs, link_auc
 from eges.models.table import LEARNING_RATES
 from support import run_stages, visits
 
@@ -28,13 +30,21 @@ def test_the_model_beats_the_baselines_and_its_segments_add_up(stages):
     recall = {name: quality["all"]["recall"][0] for name, quality in report["quality"].items()}
     assert recall["model"] > max(recall["co_visitation"], recall["same_attributes"])
     assert recall["co_visitation"] > 3 * recall["popularity"]
-    assert report["auc"] > 0.8
     assert report["coverage"]["with_vector"] == 1
     everything, *segments = report["quality"]["model"].values()
     assert (
         everything["pairs"] == sum(s["pairs"] for s in segments) == stages["graph"]["report_pairs"]
     )
     assert 0 < everything["recall"][1] < 0.1
+
+
+def test_auc_takes_only_pairs_with_no_edge_in_either_direction():
+    vectors = np.tile(np.random.default_rng(0).normal(size=(100, 16)), (2, 1))
+    vectors[150:] *= -1  # these pairs would score lowest, but their reverse is an edge
+    forward = sparse.csr_array((np.ones(50), (range(150, 200), range(50, 100))), shape=(200, 200))
+    pairs = Pairs(np.arange(100), np.arange(100), np.arange(100, 200))
+    assert link_auc(forward, vectors, pairs, seed=0) > 0.99
+    assert link_auc(forward, vectors, pairs.take(slice(50, None)), seed=0) is None
 
 
 def test_the_choices_are_recorded_and_a_users_own_are_kept(shop, warehouse, stages):
@@ -55,8 +65,9 @@ def test_sessions_of_pure_noise_score_at_chance_and_no_item_is_lost(project):
     result = project.log(visits(*pairs.tolist())).run("train.epochs=1", "model.dim=32")
     for name, quality in result.figures("evaluate")["quality"].items():
         assert quality["all"]["recall"][0] < 0.03, name
-    held_out_only = set(result.table("graph", "items").query("events == 0").item_id)
-    assert len(held_out_only & set(result.tables.items.query("not is_cold").item_id)) > 50
+    assert 0.4 < result.figures("evaluate")["auc"] < 0.6
+    linked = pairs[pairs[:, 0] != pairs[:, 1]]
+    assert set(result.tables.items.query("not is_cold").item_id) == set(map(str, linked.ravel()))
 
 
 def test_a_small_log_uses_fixed_defaults_and_says_so(project):

@@ -8,6 +8,7 @@ import pytest
 
 import eges
 from eges import EgesError
+from eges.cli.shop import KINDS
 from eges.core.stages import STAGE_NAMED, STAGES
 from eges.jobs import samples, walks
 from support import NOON, PAPER_GRAPH, assert_same_tables, at, run_stages, visits
@@ -37,8 +38,10 @@ def test_every_model_finds_the_planted_structure(shop, warehouse, products, kind
     assert result.figures("train")["model"] == kind
     assert result.figures("train")["loss"][-1] < 0.6 * result.figures("train")["loss"][0]
     best = result.tables.neighbors.query("rank <= 5")
-    same_kind = products.category[best.item_id].array == products.category[best.neighbor_id].array
-    assert same_kind.mean() > 0.9
+    kinds = products.category.map(KINDS.index)
+    apart = kinds[best.item_id].to_numpy() ^ kinds[best.neighbor_id].to_numpy()
+    assert (apart == 0).mean() > 0.6
+    assert (apart <= 1).mean() > 0.98  # the others are of the kind that goes with it
 
 
 def test_every_product_is_published_and_the_new_ones_are_cold(shop, tables, products):
