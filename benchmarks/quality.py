@@ -68,14 +68,12 @@ def steps(judge):
     shaper, shape, weights = judge.fitted.shaper, judge.fitted.shape, judge.fitted.weights
     smoothed = shaper.shaped(shape.model_copy(update={"popularity": 0}))[0]
     vectors = shaper.shaped(shape)[0]
-    links, fields = ["link", "forward", "two_steps"], [n for n in weights.rare if "same " in n]
+    no_fields = {name: 0.0 for name in weights.rare if name.startswith("same ")}
+    kept = {"rare": weights.rare | no_fields, "common": weights.common | no_fields}
     yield "Training, by cosine", judge.vectors(shaper.trained)
     yield "+ smoothing", judge.vectors(smoothed)
-    yield "+ popularity in the vectors", judge.vectors(vectors)
-    for name, left_out in [("popularity in the ranking", links + fields), ("edge weights", fields)]:
-        zeros = dict.fromkeys(left_out, 0.0)
-        kept = {"rare": weights.rare | zeros, "common": weights.common | zeros}
-        yield f"+ {name}", judge.vectors(vectors, "fitted", weights.model_copy(update=kept))
+    yield "+ popularity", judge.vectors(vectors)
+    yield "+ edge weights", judge.vectors(vectors, "fitted", weights.model_copy(update=kept))
     yield "+ shared fields", judge.vectors(vectors, "fitted")
 
 
@@ -85,7 +83,10 @@ def peers(judge):
     both_ways = fitted.forward + fitted.forward.T
     yield "Co-visitation", judge.lists(baselines.co_visited(both_ways, sources, K))
     if fitted.codes:
-        yield "Same attributes", judge.lists(baselines.same_attributes(fitted.codes, sources, K))
+        yield (
+            "Same attributes",
+            judge.lists(baselines.same_attributes(fitted.codes, fitted.is_known, sources, K)),
+        )
     noise = baselines.smoothed_random(fitted.shaper.transitions, DIM, seed=0)
     yield "Smoothed random vectors", judge.vectors(noise)
 

@@ -46,7 +46,7 @@ def run(job: Job) -> Figures:
     summary = f"Recall@{k} {recall['model'][0]:.3f} ± {recall['model'][1]:.3f}; " + ", ".join(
         f"{name.replace('_', ' ')} {recall[name][0]:.3f}" for name in list(recall)[3:]
     )
-    auc = link_auc(fitted.forward, vectors, pairs, job.config.run.seed)
+    auc = link_auc(fitted.forward, vectors * fitted.is_known[:, None], pairs, job.config.run.seed)
     return figures | {"judged": True, "summary": summary, "auc": auc, "quality": quality}
 
 
@@ -59,7 +59,9 @@ def _methods(
     def search(vectors: Floats, ranking: Ranking = "cosine") -> Ints:
         ranker = fitted.ranker(vectors, ranking, fitted.weights)
         lists = ranker.best(ranker.items.queries(sources), k)[0]
-        return np.where(ranker.items.listable[sources, None], lists, -1)  # no vector, no list
+        return np.where(
+            vectors[sources].any(axis=1, keepdims=True), lists, -1
+        )  # no vector, no list
 
     methods = {
         "model": lambda: search(vectors, fitted.ranking),
@@ -74,7 +76,9 @@ def _methods(
         ),
     }
     if codes := from_columns(fitted.items):
-        methods["same_attributes"] = lambda: baselines.same_attributes(codes, sources, k)
+        methods["same_attributes"] = lambda: baselines.same_attributes(
+            codes, fitted.is_known, sources, k
+        )
     return methods
 
 

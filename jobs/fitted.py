@@ -27,6 +27,8 @@ class Fitted:
         if with_held_out:
             self.events = self.events + self.items["held_out"].to_numpy()
             self.forward += read_edges(job, "forward", "held_out_edges")
+        # An item that only the held-out sessions reveal must not be listed when they judge.
+        self.is_known = (self.events > 0) | self.items["in_catalog"].to_numpy()
         trained = storage.read_table(job.input("train", "vectors"))
         has_fields = job.upstream["train"].figures["model"] != "bge"
         self.codes = fields.from_columns(self.items) if has_fields else []
@@ -35,9 +37,7 @@ class Fitted:
             contexts=to_matrix(trained["context"]),
             is_cold=trained["is_cold"].to_numpy(),
             events=self.events,
-            transitions=transitions(
-                self.forward, job.upstream["graph"].settings["graph"]["directed"]
-            ),
+            transitions=transitions(self.forward),
         )
 
     @property
@@ -59,5 +59,6 @@ class Fitted:
 
     def ranker(self, vectors: Floats, ranking: Ranking, weights: Weights) -> Ranker:
         """For judging past sessions, to which today's availability does not apply."""
-        items = Items(vectors, self.events, self.codes, self._links, np.any(vectors, axis=1))
+        listable = self.is_known & np.any(vectors, axis=1)
+        items = Items(vectors, self.events, self.codes, self._links, listable)
         return Ranker(items, ranking, weights)

@@ -77,9 +77,13 @@ def _write_lists(job: Job, ranker: Ranker, ids: pa.Array) -> Figures:
 
 def _choose_search(ranker: Ranker, rules: Neighbors, count: int) -> Figures:
     rows, method = np.flatnonzero(ranker.items.listable), rules.search
+    exact = {"search": "exact", "search_recall": 1.0}
     if method == "exact" or len(rows) <= (_MAX_EXACT if method == "auto" else MIN_ITEMS):
-        return {"search": "exact", "search_recall": 1.0}
+        return exact
     method = "ivf" if method == "auto" else method
-    ranker.search = index = Index(ranker.vectors, rows, method)
+    index = Index(ranker.vectors, rows, method)
     recall = index.tune(ranker.vectors, ranker.near_count(count), count + 1, rules.search_recall)
+    if recall is None:  # at its widest, an index is no faster than exact search
+        return exact
+    ranker.search = index
     return {"search": method, "search_recall": round(recall, 4)}

@@ -2,14 +2,19 @@
 
 from typing import Literal
 
+import numpy as np
+
 from eges.core import storage
 from eges.jobs.job import Job
 from eges.models.metrics import Pairs
 
-MIN_PAIRS = 100  # fewer say nothing, even about a handful of choices
+_MIN_PAIRS, _MIN_SESSIONS = 100, 20  # fewer say nothing, even about a handful of choices
 
 
 def read_pairs(job: Job, part: Literal["validation", "report", "today"]) -> Pairs | None:
-    """In hashed order of session, so that any head of them is a fair sample. None if too few."""
+    """Shuffled, so that any head of them is a fair sample. None if there are too few."""
     table = storage.read_table(job.input("graph", f"{part}_pairs"))
-    return Pairs(*(c.to_numpy() for c in table.columns)) if len(table) >= MIN_PAIRS else None
+    if len(table) < _MIN_PAIRS or len(table["session"].unique()) < _MIN_SESSIONS:
+        return None
+    pairs = Pairs(*(column.to_numpy() for column in table.columns))
+    return pairs.take(np.random.default_rng(0).permutation(len(table)))

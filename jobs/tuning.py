@@ -11,7 +11,6 @@ from eges.core.config import Config
 from eges.core.errors import EgesError
 from eges.core.stages import STAGE_NAMED, STAGES
 from eges.core.warehouse import unique_name
-from eges.jobs.pairs import MIN_PAIRS
 from eges.jobs.runner import Run, logged_progress
 
 log = logging.getLogger(__name__)
@@ -57,7 +56,11 @@ def tune(
             if time.monotonic() + longest > deadline:
                 log.info("Time is up, after %d of %d trials.", number, len(trials))
                 break
-            score, took = _score(Run("tune", configure(chosen | {name: value}), date, area))
+            try:
+                score, took = _score(Run("tune", configure(chosen | {name: value}), date, area))
+            except EgesError as error:
+                log.warning("%s = %s failed: %s", name, value, error)
+                continue
             is_better, longest = score > best * (1 + _MIN_GAIN), max(longest, took)
             log.info("%s = %s: NDCG %.4f%s", name, value, score, ", kept" * is_better)
             if is_better:
@@ -74,9 +77,9 @@ def _score(run: Run) -> tuple[float, float]:
         started = time.monotonic()
         commit, _ = run.stage(stage, logged_progress(stage))
         took += (time.monotonic() - started) * (stage.name not in ("ingest", "sessions"))
-        if stage.name == "graph" and commit.figures["validation_pairs"] < MIN_PAIRS:
-            raise EgesError(
-                "Too few sessions are held out to tell settings apart. "
-                "Raise graph.holdout_share or graph.window_days."
-            )
+    if not commit.figures["fitted"]:
+        raise EgesError(
+            "Too few sessions are held out to tell settings apart. "
+            "Raise graph.holdout_share or graph.window_days."
+        )
     return commit.figures["validation_ndcg"], took

@@ -46,6 +46,7 @@ def write_items(job: Job, counts: pa.Table) -> Figures:
     side_values = fields.build_vocabulary(rules, cells)
     codes = [fields.encode(*field, side_values) for field in zip(rules, cells, strict=True)]
     described = {"title": aligned[0]["title"], "available": aligned[0]["available"].fill_null(True)}
+    described["in_catalog"] = aligned[0]["item_id"].is_valid()
     for name, column in (described | fields.to_columns(codes)).items():
         items = items.append_column(name, column)
     storage.write_table(job.output("items"), items)

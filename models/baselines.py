@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from eges.core.arrays import Floats, Ints
+from eges.core.arrays import Flags, Floats, Ints, unit
 from eges.core.fields import ABSENT
 from eges.models.shaping import smooth
 
@@ -22,13 +22,14 @@ def co_visited(weights: sparse.csr_array, sources: Ints, count: int) -> Ints:
     return _best(weights[sources], sources, count)
 
 
-def same_attributes(codes: list[Ints], sources: Ints, count: int) -> Ints:
+def same_attributes(codes: list[Ints], listable: Flags, sources: Ints, count: int) -> Ints:
     """By the number of shared field values, then by popularity."""
     slots = np.hstack(codes)
     owners, values = np.nonzero(slots != ABSENT)[0], slots[slots != ABSENT]
     shape = len(slots), slots.max() + 2
     has = sparse.csr_array((np.ones(len(values), np.float32), (owners, values)), shape=shape)
-    holders = has.T.tocsr()
+    holders = (has * listable[:, None]).T.tocsr()
+    holders.eliminate_zeros()
     blocks = np.array_split(sources, len(sources) * len(slots) // _CELLS_AT_ONCE + 1)
     return np.vstack([_best(has[block] @ holders, block, count) for block in blocks])
 
@@ -36,7 +37,7 @@ def same_attributes(codes: list[Ints], sources: Ints, count: int) -> Ints:
 def smoothed_random(transitions: sparse.csr_array, dim: int, seed: int) -> Floats:
     """Vectors with no training: what smoothing alone gives."""
     noise = np.random.default_rng(seed).standard_normal((transitions.shape[0], dim), np.float32)
-    return smooth(noise, transitions, _SMOOTHING_STEPS)
+    return smooth(unit(noise), transitions, _SMOOTHING_STEPS)
 
 
 def _best(scores: sparse.csr_array, sources: Ints, count: int) -> Ints:

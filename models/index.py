@@ -20,10 +20,10 @@ class Index(Search):
         self._index = build(self.vectors)
         self._index.add(self.vectors)
 
-    def tune(self, queries: Floats, wanted: int, count: int, target: float) -> float:
+    def tune(self, queries: Floats, wanted: int, count: int, target: float) -> float | None:
         """Raises the effort until searches for `wanted` items find enough of the best `count`.
 
-        Returns the recall on other queries than those that it was tuned on.
+        Returns the recall on other queries than those that it was tuned on; None if it falls short.
         """
         wanted, count = (min(number, len(self.rows)) for number in (wanted, count))
         drawn = queries[np.random.default_rng(0).permutation(len(queries))[: 2 * _SAMPLE]]
@@ -34,7 +34,9 @@ class Index(Search):
             found = self.vectors[self.places(drawn[part], wanted)[:, :count]]
             return float(np.mean(np.vecdot(found, drawn[part, None]) >= bars[part, None]))
 
-        while recall(slice(0, None, 2)) < target and self._effort * wanted < len(self.rows):
+        while recall(slice(0, None, 2)) < target:
+            if self._effort * wanted > len(self.rows):
+                return None
             self._effort = math.ceil(self._effort * 1.5)
         return recall(slice(1, None, 2))
 

@@ -59,15 +59,22 @@ def mean_and_margin(values: Floats, sessions: Ints) -> tuple[float, float]:
 
 
 def link_auc(forward: sparse.csr_array, vectors: Floats, pairs: Pairs, seed: int) -> float | None:
-    """By cosine: held-out pairs with no edge in either direction, against random such pairs."""
-    size, linked = len(vectors), forward + forward.T
+    """By cosine: held-out pairs with no edge in either direction, against random such pairs.
+
+    Only items with a vector take part.
+    """
+    size, linked, exists = len(vectors), forward + forward.T, np.any(vectors, axis=1)
 
     def new_pairs(ends: Ints) -> Ints:
         ends = np.unique(np.sort(ends, axis=0), axis=1)
-        return ends[:, (linked[ends[0], ends[1]] == 0) & (ends[0] != ends[1])]
+        return ends[
+            :, (linked[ends[0], ends[1]] == 0) & (ends[0] != ends[1]) & exists[ends].all(axis=0)
+        ]
 
     real = new_pairs(np.stack(pairs[1:]).astype(np.int64))
-    drawn = new_pairs(np.random.default_rng(seed).integers(size, size=(2, _AUC_DRAWS)))
+    drawn = new_pairs(
+        np.random.default_rng(seed).choice(np.flatnonzero(exists), size=(2, _AUC_DRAWS))
+    )
     drawn = drawn[:, ~np.isin(drawn[0] * size + drawn[1], real[0] * size + real[1])]
     if min(real.shape[1], drawn.shape[1]) < _MIN_AUC_PAIRS:
         return None

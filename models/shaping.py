@@ -86,9 +86,9 @@ def _popularity(shape: Shape, dim: int) -> float:
     return shape.popularity if dim >= _MIN_DIM_FOR_POPULARITY else 0
 
 
-def transitions(forward: sparse.csr_array, directed: bool) -> sparse.csr_array:
-    """P, from weights by [earlier item, later item]."""
-    weights = (forward if directed else forward + forward.T).power(_SHARPNESS)
+def transitions(forward: sparse.csr_array) -> sparse.csr_array:
+    """P, in both directions, from weights by [earlier item, later item]."""
+    weights = (forward + forward.T).power(_SHARPNESS)
     totals = np.maximum(weights.sum(axis=1), 1e-30)
     return (sparse.diags_array(1 / totals) @ weights).astype(np.float32)
 

@@ -70,6 +70,15 @@ def test_sessions_of_pure_noise_score_at_chance_and_no_item_is_lost(project):
     assert set(result.tables.items.query("not is_cold").item_id) == set(map(str, linked.ravel()))
 
 
+def test_an_item_that_only_held_out_sessions_reveal_is_in_no_list_that_they_judge(project):
+    """No item repeats, so nothing can be predicted, though a session's two items share a shelf."""
+    rows = visits(*([f"a{n}", f"b{n}"] for n in range(7000)))
+    project.log([(*row, f"shelf{int(row[1][1:]) % 500}") for row in rows], "shelf")
+    settings = "events.fields=['shelf']", "train.epochs=1", "walks.per_item=1", "model.dim=16"
+    quality = project.run(*settings).figures("evaluate")["quality"]
+    assert {q["all"]["recall"][0] for q in quality.values()} == {0}
+
+
 def test_a_small_log_uses_fixed_defaults_and_says_so(project):
     result = project.log(visits("ABC", "BCD")).run()
     assert result.figures("graph")["held_out_events"] == 0

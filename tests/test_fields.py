@@ -29,19 +29,30 @@ def test_lists_and_separated_text_give_the_same_values_and_missing_ones_give_non
     assert read(fit(cells, separator="/"), *cells) == [["a", "b"]] * 3 + [[]] * 4
 
 
-def test_numbers_fall_into_equal_buckets_however_they_are_written():
-    field = fit([str(n) for n in range(1, 2001)], "number")
+@pytest.mark.parametrize(
+    ("half", "spellings"),
+    [
+        ("0.5", ["1200.5", "1,200", "$1,200.50", "1 200.5", "1.2005e3", "1200,50"]),
+        ("0,5", ["1200,50", "1.200", "1.200,50 €", "1200.5"]),
+    ],
+)
+def test_numbers_fall_into_equal_buckets_however_they_are_written(half, spellings):
+    field = fit([half, *map(str, range(2, 2001))], "number")
     assert field.bounds == (501, 1001, 1501)
-    spellings = ["1200.5", "1200,50", "$1,200.50", "1.200,50 €", "1 200.5", "1.2005e3"]
-    assert read(field, *spellings) == [["[1001.0, 1501.0)"]] * 6
-    assert read(field, "-5", "1e9", "1,200", "free") == [
-        ["[-inf, 501.0)"],
-        ["[1501.0, inf)"],
-        [],
-        [],
-    ]
-    with pytest.raises(EgesError, match=r"'f' is listed as a number.*'cheap'"):
-        fit(["1", "cheap"], "number")
+    assert read(field, *spellings) == [["[1001.0, 1501.0)"]] * len(spellings)
+    assert read(field, "-5", "1e9", "free") == [["[-inf, 501.0)"], ["[1501.0, inf)"], []]
+
+
+def test_words_among_numbers_are_refused_only_in_a_field_listed_as_a_number():
+    cells = [f"{n}.99" for n in range(100)] + ["-"] * 20
+    assert read(fit(cells), "-", "3.99") == [[], ["[-inf, 25.99)"]]
+    with pytest.raises(EgesError, match=r"'f' is listed as a number.*'-'"):
+        fit(cells, "number")
+
+
+def test_a_number_that_most_items_have_gets_a_bucket_to_itself():
+    assert fit(["0"] * 95 + ["5", "1,000,000.00"], "number").bounds == (5,)
+    assert fit(["9"] * 95 + ["5", "1,000,000.00"], "number").bounds == (9, 1e6)
 
 
 def test_text_becomes_words_in_any_script():

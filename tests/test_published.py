@@ -9,6 +9,7 @@ import pytest
 import eges
 from eges import EgesError
 from eges.cli.shop import KINDS
+from eges.core.arrays import unit
 from eges.core.stages import STAGE_NAMED, STAGES
 from eges.jobs import samples, walks
 from support import NOON, PAPER_GRAPH, assert_same_tables, at, run_stages, visits
@@ -103,6 +104,18 @@ def test_a_new_item_gets_the_list_of_a_cold_item_like_it(tables, products):
     others = found[found.neighbor_id != cold]
     np.testing.assert_allclose(others.score, tables.similar(cold).score, atol=1e-5)
     assert list(others.title) == list(products.title[others.neighbor_id])
+
+
+def test_the_reader_takes_what_pandas_gives_and_explains_the_rest(tables, products):
+    row = products.loc["P000000", tables.fields]
+    assert tables.similar(row).equals(tables.similar(row.to_dict()))
+    assert tables.similar(tables.items.item_id[:2]).equals(
+        tables.similar([*tables.items.item_id[:2]])
+    )
+    assert tables.similar(" P000000").equals(tables.similar("P000000"))
+    for call in (lambda: tables.embed("P000000"), lambda: tables.similar("P000000", k=2.5)):
+        with pytest.raises(EgesError):
+            call()
 
 
 def test_flat_samples_match_the_tiles_and_the_catalogue(tables, products):
@@ -206,9 +219,11 @@ def test_a_single_directed_edge_publishes(project):
     assert tables.side.empty
 
 
-def test_an_item_that_no_walk_reached_gets_no_random_vector(project):
+def test_an_item_that_no_walk_reached_takes_its_neighbours_vector(project):
     project.log(visits(*["AB"] * 2000, "AC"))
-    assert set(project.run(*PAPER_GRAPH, "walks.per_item=1").tables.items.item_id) == {"A", "B"}
+    tables = project.run(*PAPER_GRAPH, "walks.per_item=1", "model.smoothing=0").tables
+    assert "C" not in set(tables.weights.item_id)
+    np.testing.assert_allclose(vector_of(tables, "C"), unit(vector_of(tables, "A")), atol=0.01)
 
 
 def test_a_first_run_publishes_though_its_last_day_is_nearly_empty(project):

@@ -108,7 +108,11 @@ def test_the_baselines_break_ties_and_fill_lists_by_popularity():
     sources = np.array([1, 3])
     assert baselines.popular(5, sources, 3).tolist() == [[0, 2, 3], [0, 1, 2]]
     assert baselines.co_visited(weights, sources, 3).tolist() == [[4, 3, 0], [0, 1, 2]]
-    assert baselines.same_attributes(codes, sources, 3).tolist() == [[4, 2, 0], [0, 1, 2]]
+    assert baselines.same_attributes(codes, np.arange(5) >= 0, sources, 3).tolist() == [
+        [4, 2, 0],
+        [0, 1, 2],
+    ]
+    assert baselines.same_attributes(codes, np.arange(5) < 4, sources, 2)[0].tolist() == [2, 0]
 
 
 @pytest.mark.parametrize(("method", "dim"), [("ivf", 16), ("ivf", 15), ("hnsw", 16), ("lsh", 16)])

@@ -18,6 +18,7 @@ from eges.core.errors import EgesError
 from eges.core.field_values import Field
 from eges.core.flat_samples import flatten
 from eges.core.projection import Projection
+from eges.core.text import spelled
 from eges.core.versions import MANIFEST, find_version
 from eges.core.warehouse import FORMAT_VERSION, Warehouse
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from eges.core.ranking import Queries, Ranker
 
 Item: TypeAlias = str | int | Mapping[str, Any]
-MAX_BASKET = 200  # each member scores every member's candidates
+MAX_BASKET = 100  # each member scores every member's candidates
 
 
 def load(warehouse: str | Path, date: str | dt.date | None = None) -> Tables:
@@ -92,15 +93,19 @@ class Tables:
         `item` is an id, the fields of an item that no run has seen, or a list of these, such as a
         basket or a session. By default they are ranked as the published lists are.
         """
-        if k < 1:
-            raise EgesError(f"k must be at least 1, not {k}.")
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise EgesError(f"k must be a whole number from 1, not {k!r}.")
         if ranking not in (None, *get_args(Ranking)):
             raise EgesError(f"Unknown ranking {ranking!r}. Use one of {get_args(Ranking)}.")
-        is_one = isinstance(item, str | Mapping) or not isinstance(item, Iterable)
+        is_one = (
+            isinstance(item, str) or _is_fields(item, self.fields) or not isinstance(item, Iterable)
+        )
         members: list[Any] = [item] if is_one else list(item)  # type: ignore[arg-type]
         if not 1 <= len(members) <= MAX_BASKET:
             raise EgesError(f"Give 1 to {MAX_BASKET} items, not {len(members)}.")
-        rows = [fields.ABSENT if isinstance(one, Mapping) else self._row(one) for one in members]
+        rows = [
+            fields.ABSENT if _is_fields(one, self.fields) else self._row(one) for one in members
+        ]
         published = self.manifest["settings"]["neighbors"]["ranking"]
         is_listed = len(rows) == 1 and rows[0] != fields.ABSENT and ranking in (None, published)
         if is_listed and k <= self.manifest["stages"]["neighbors"]["count"]:
@@ -163,7 +168,7 @@ class Tables:
         return {item_id: row for row, item_id in enumerate(self._labels["item_id"].to_pylist())}
 
     def _row(self, item_id: Any) -> int:
-        if (row := self._row_of.get(str(item_id))) is None:
+        if (row := self._row_of.get(spelled(str(item_id)))) is None:
             raise EgesError(
                 f"Item {item_id!r} is not in the version of {self.date}. "
                 "For a new item, give its fields in place of its id."
@@ -181,7 +186,11 @@ class Tables:
         return np.array([self._row_of[one] for one in ids.to_pylist()]), scores.to_numpy()
 
     def _encode(self, values: Mapping[str, Any]) -> list[Ints]:
-        if unknown := sorted(values.keys() - self.fields):
+        if not hasattr(values, "keys"):
+            raise EgesError(
+                f"Give the fields as a dict with some of {self.fields}, not {values!r}."
+            )
+        if unknown := sorted(set(values.keys()) - {*self.fields}, key=str):
             raise EgesError(f"Unknown field {unknown[0]!r}. This version has: {self.fields}.")
         if not len(self._side):
             raise EgesError(f"The version of {self.date} has no side information: it is BGE.")
@@ -214,6 +223,13 @@ class Tables:
             for field, own in zip(codes, self._encode(members[place]), strict=True):
                 field[place] = _widened(own)[0]
         return queries._replace(codes=codes)
+
+
+def _is_fields(item: Any, names: list[str]) -> bool:
+    """A pandas Series may be a catalogue's row, or a column of ids."""
+    return isinstance(item, Mapping) or any(
+        name in getattr(item, "keys", tuple)() for name in names
+    )
 
 
 def _widened(codes: Ints) -> Ints:

@@ -5,7 +5,6 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from eges.core.arrays import Floats, Ints
@@ -14,6 +13,7 @@ from eges.core.errors import EgesError
 from eges.core.text import BLANKS, FLOAT_INTEGER, MISSING
 
 _MAX_UNREADABLE = 0.05
+_DECIMAL_COMMA = r"\d,(\d\d?|\d{4,})[\p{Sc}\pZ]*$"
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
 
 
@@ -24,27 +24,29 @@ class Field(BaseModel, frozen=True):
     kind: Kind = "category"
     separator: str | None = None
     bounds: tuple[float, ...] = ()  # between a number's buckets
+    decimal_comma: bool = False  # which settles whether 1,200 is above a thousand
 
     @classmethod
     def fit(
         cls, name: str, column: pa.Array, kind: Kind | None, separator: str | None, buckets: int
     ) -> Self:
         """The rule for a column of lists of text. What the config leaves open, the cells decide."""
-        if not kind and not separator:
+        is_inferred = not kind and not separator
+        if is_inferred:
             kind, separator = _infer(_cells(column, None)[1])
         if kind != "number":
             return cls(name=name, kind=kind or "category", separator=separator)
         cells = _cells(column, separator)[1]
-        numbers = _numbers(cells)
-        if np.isnan(numbers).sum() > _MAX_UNREADABLE * len(numbers):
+        comma = bool(pc.any(pc.match_substring_regex(cells, _DECIMAL_COMMA)).as_py())
+        numbers = _numbers(cells, comma)
+        unreadable = np.isnan(numbers)
+        if not is_inferred and unreadable.sum() > _MAX_UNREADABLE * len(numbers):
             raise EgesError(
                 f"The field {name!r} is listed as a number, but has values such as "
-                f"{cells[np.isnan(numbers).argmax()].as_py()!r}. Write them as 1200.50, or change "
-                "fields.kinds."
+                f"{cells[unreadable.argmax()].as_py()!r}. Empty those cells, or change fields.kinds."
             )
-        shares = np.arange(1, buckets) / buckets
-        bounds: ArrayLike = np.nanquantile(numbers, shares, method="higher") if len(numbers) else []
-        return cls(name=name, kind=kind, separator=separator, bounds=tuple(np.unique(bounds)))
+        bounds = _bounds(numbers[~unreadable], buckets)
+        return cls(name=name, kind=kind, separator=separator, bounds=bounds, decimal_comma=comma)
 
     def values(self, column: pa.Array) -> tuple[Ints, pa.Array]:
         """Each value that is not missing, spelled one way, with the number of its item."""
@@ -55,7 +57,7 @@ class Field(BaseModel, frozen=True):
             owners = words.value_parent_indices().filter(is_word)
             return items[owners], words.flatten().filter(is_word)
         if self.kind == "number":
-            numbers, ends = _numbers(cells), [-np.inf, *self.bounds, np.inf]
+            numbers, ends = _numbers(cells, self.decimal_comma), [-np.inf, *self.bounds, np.inf]
             labels = pa.array([f"[{ends[i]}, {ends[i + 1]})" for i in range(len(ends) - 1)])
             known = ~np.isnan(numbers)
             return items[known], labels.take(np.searchsorted(self.bounds, numbers[known], "right"))
@@ -78,7 +80,9 @@ def _infer(cells: pa.Array) -> tuple[Kind, str | None]:
     """Whole numbers stay categories, since brands and shops are often numbered."""
     distinct = cells.unique()
     if len(distinct) > 32:
-        numbers = _numbers(distinct)
+        numbers = _numbers(distinct, decimal_comma=False)
+        if np.isnan(numbers).mean() > _MAX_UNREADABLE:
+            numbers = _numbers(distinct, decimal_comma=True)
         if np.isnan(numbers).mean() <= _MAX_UNREADABLE and (numbers % 1 > 0).mean() > 0.1:
             return "number", None
         is_phrase = np.asarray(pc.list_value_length(_words(distinct))) >= 3
@@ -91,15 +95,23 @@ def _has_bars(distinct: pa.Array) -> bool:
     return bool(np.sum(pc.match_substring(distinct, "|").to_numpy(False)) > len(distinct) / 3)
 
 
-def _numbers(cells: pa.Array) -> Floats:
-    """NaN where unreadable, and for 1,200, whose comma may mark thousands or decimals."""
-    for pattern, replacement in [
-        (r"[\p{Sc}\pZ]", ""),  # currency signs and spaces
-        (r"^(\d+),(\d{3}\.\d+)$", r"\1\2"),
-        (r"^(\d+)\.(\d{3}),(\d+)$", r"\1\2.\3"),
-        (r"^([-+]?\d+),(\d\d?|\d{4,})$", r"\1.\2"),
-    ]:
-        cells = pc.replace_substring_regex(cells, pattern, replacement)
+def _bounds(numbers: Floats, buckets: int) -> tuple[float, ...]:
+    """Quantiles. A number that fills several buckets, as 0 often does, gets one to itself."""
+    if not len(numbers):
+        return ()
+    bounds = np.quantile(numbers, np.arange(buckets) / buckets, method="higher")
+    distinct = np.unique(numbers)
+    after_common = distinct[1:][np.isin(distinct[:-1], bounds[1:][np.diff(bounds) == 0])]
+    return tuple(np.union1d(bounds, after_common)[1:])
+
+
+def _numbers(cells: pa.Array, decimal_comma: bool) -> Floats:
+    """NaN where unreadable."""
+    cells = pc.replace_substring_regex(cells, r"[\p{Sc}\pZ]", "")  # currency signs and spaces
+    group, point = (".", ",") if decimal_comma else (",", ".")
+    is_grouped = pc.match_substring_regex(cells, rf"^-?[1-9]\d*([{group}]\d{{3}})+([{point}]\d+)?$")
+    cells = pc.if_else(is_grouped, pc.replace_substring(cells, group, ""), cells)
+    cells = pc.replace_substring(cells, ",", ".")
     readable = pc.if_else(pc.match_substring_regex(cells, _PLAIN_NUMBER), cells, None)
     return np.asarray(readable.cast(pa.float64()))
 

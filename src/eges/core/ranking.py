@@ -29,7 +29,7 @@ SIGNALS = {
 }
 SHARED_VALUE = 0.03
 NEAR_CANDIDATES = 120
-_BLOCK = 256  # queries at once; their candidates' vectors take 24 MB
+_VECTORS_AT_ONCE = 4096  # few enough to stay in the processor's cache
 
 
 class Weights(BaseModel):
@@ -146,8 +146,9 @@ class Ranker:
 
     def _products(self, queries: Queries, candidates: Ints) -> Floats:
         own, products = self._scaled(queries.vectors), np.empty(candidates.shape, np.float32)
-        for start in range(0, len(own), _BLOCK):
-            block = slice(start, start + _BLOCK)
+        size = _VECTORS_AT_ONCE // max(candidates.shape[1], 1) + 1
+        for start in range(0, len(own), size):
+            block = slice(start, start + size)
             products[block] = np.vecdot(self.vectors[candidates[block]], own[block, None])
         return products
 

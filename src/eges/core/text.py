@@ -1,5 +1,7 @@
 """The spelling rules that ids and field values share, in Spark and in Arrow."""
 
+import re
+
 # How exports write "no value". Read as values, they would make one giant user or brand.
 MISSING = ("", "NULL", "null", "None", "NaN", "nan", "NA", "N/A", "<NA>", "#N/A", "\\N")
 
@@ -8,3 +10,8 @@ FLOAT_INTEGER = r"^(-?[0-9]+)\.0$"
 
 # Trimmed from both ends: spaces, line ends and the no-break space of spreadsheets.
 BLANKS = " \t\r\n\u00a0"
+
+
+def spelled(identifier: str) -> str:
+    """An id from a caller, as it would be read from a file."""
+    return re.sub(FLOAT_INTEGER, r"\1", identifier.strip(BLANKS))
