@@ -25,7 +25,7 @@ from eges.core.search import Search
 from eges.core.stages import STAGE_NAMED, STAGES
 from eges.jobs import spark
 from eges.jobs.runner import Run
-from eges.models.table import LEARNING_RATES
+from eges.models.table import default_rate
 
 DIM, WINDOW, NEGATIVES = 128, 5, 5
 SETTINGS = [
@@ -46,7 +46,7 @@ def recall(numbers, vectors, heldout):
 
 def train_ours(config_path, warehouse, kind, repeat):
     # A rate that differs only in its last digits keeps an earlier repeat from being reused.
-    rate = LEARNING_RATES["adagrad"] * (1 + repeat * 1e-12)
+    rate = default_rate("adagrad", has_fields=kind != "bge") * (1 + repeat * 1e-12)
     settings = [*SETTINGS, f"model.kind={kind}", f"train.learning_rate={rate}"]
     run = Run("benchmark", load_config(config_path, settings, warehouse))
     commit, reused = run.stage(STAGE_NAMED["train"], lambda *_: None)

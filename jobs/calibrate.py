@@ -8,7 +8,8 @@ from eges.models.calibration import choose_shape, fit_weights
 from eges.models.metrics import ranking_quality, ranks_in
 from eges.models.shaping import Shape
 
-_MAX_PAIRS = 5000
+# Shapes differ by little, so telling them apart takes more pairs than fitting the weights does.
+_MAX_SHAPE_PAIRS, _MAX_WEIGHT_PAIRS = 12_000, 5000
 _LIST_LENGTH = 50  # of the score that `eges tune` compares
 
 
@@ -19,18 +20,19 @@ def run(job: Job) -> Figures:
     weights = Weights.default(job.config.field_names if has_fields else [])
     figures: Figures = {"summary": "too few held-out sessions to fit; using fixed defaults"}
     if pairs := read_pairs(job, "validation"):
-        pairs, fitted = pairs.take(slice(_MAX_PAIRS)), Fitted(job)
+        pairs, fitted = pairs.take(slice(_MAX_SHAPE_PAIRS)), Fitted(job)
         if smoothing != 0:
             job.progress(0, 2, "choosing the smoothing")
             shape = choose_shape(fitted.shaper, pairs, smoothing)
         job.progress(1, 2, "fitting the ranking")
+        pairs = pairs.take(slice(_MAX_WEIGHT_PAIRS))
         ranker = fitted.ranker(fitted.shaper.shaped(shape)[0], "fitted", weights)
         weights = fit_weights(ranker, pairs, _LIST_LENGTH)
         ranker = fitted.ranker(ranker.items.vectors, ranking, weights)
         lists, _ = ranker.best(ranker.items.queries(pairs.sources), _LIST_LENGTH)
         quality = ranking_quality(ranks_in(lists, pairs.targets), pairs.sessions)
         figures = {
-            "summary": f"smoothing {shape.smoothing}, on {len(lists):,} pairs",
+            "summary": f"smoothing {shape.smoothing}, validation NDCG {quality['ndcg'][0]:.3f}",
             "validation_ndcg": quality["ndcg"][0],
         }
     choices = {"shape": shape.model_dump(), "weights": weights.model_dump()}

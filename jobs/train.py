@@ -18,7 +18,7 @@ from eges.jobs.job import Figures, Job
 from eges.jobs.model_tables import write_model_tables
 from eges.jobs.pairs import read_pairs
 from eges.models.stopping import EarlyStop
-from eges.models.table import LEARNING_RATES
+from eges.models.table import default_rate
 from eges.models.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def _fit(trainer: Trainer, job: Job, codes: list[Ints]) -> Figures:
     batch_tiles = max(1, min(rules.batch_tiles, total["tiles"] // _MIN_STEPS))
     steps = -(-total["tiles"] // batch_tiles)
     started, pairs, losses = time.perf_counter(), 0, []
-    first_rate = rules.learning_rate or LEARNING_RATES[rules.optimizer]
+    first_rate = rules.learning_rate or default_rate(rules.optimizer, bool(codes))
     stop, checks = _early_stop(job, trainer, codes), 0
     stacks = read_stacks(job.input("samples", "samples"), bool(codes), STEPS_PER_CALL, batch_tiles)
     for call, stack in enumerate(stacks):

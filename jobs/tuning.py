@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # Those that most often help come first.
 ALTERNATIVES: dict[str, list[Any]] = {
-    "train.learning_rate": [0.3, 0.07],
+    "train.learning_rate": [0.25, 0.05],
     "samples.window": [1, 4],
     "graph.max_steps": [2, 10],
     "walks.per_item": [25],

@@ -13,6 +13,11 @@ LEARNING_RATES = {"adagrad": 0.15, "sgd": 0.025}
 _SGD_LIMIT = 10  # in rates; only a row that is all over a batch comes near it
 
 
+def default_rate(optimizer: str, has_fields: bool) -> float:
+    """Without fields, an id's row is the whole vector, so a step moves the item further."""
+    return LEARNING_RATES[optimizer] / (1 if has_fields else 2)
+
+
 class Gradient(NamedTuple):
     """Row indices[..., s] has the gradient shares[..., s] * direction, kept as its two factors."""
 

@@ -219,7 +219,7 @@ class Train(Section):
     optimizer: Literal["adagrad", "sgd"] = "adagrad"
     """Both touch only the rows that a step reads."""
     learning_rate: PositiveFloat | None = None
-    """The first rate, which falls linearly to zero. By default 0.15, or 0.025 for `sgd`."""
+    """The first rate; it falls linearly to zero. By default 0.15, `sgd` 0.025; half for BGE."""
     weight_rate: NonNegativeFloat = 0.05
     """The rate of EGES's per-item weights, relative to that. Low keeps them near the prior."""
     batch_tiles: int = Field(128, ge=1, le=65_536)

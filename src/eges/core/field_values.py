@@ -43,7 +43,7 @@ class Field(BaseModel, frozen=True):
         if not is_inferred and unreadable.sum() > _MAX_UNREADABLE * len(numbers):
             raise EgesError(
                 f"The field {name!r} is listed as a number, but has values such as "
-                f"{cells[unreadable.argmax()].as_py()!r}. Empty those cells, or change fields.kinds."
+                f"{cells[unreadable.argmax()].as_py()!r}. Empty them, or change fields.kinds."
             )
         bounds = _bounds(numbers[~unreadable], buckets)
         return cls(name=name, kind=kind, separator=separator, bounds=bounds, decimal_comma=comma)
