@@ -43,7 +43,8 @@ class Shaper:
             return self._filled(self.trained.copy(), self.is_cold), None
         vectors, projection = self.projected(shape)
         vectors = smooth(vectors, self.transitions, shape.smoothing)
-        return self.lifted(self._filled(vectors, ~vectors.any(axis=1)), shape), projection
+        lacking = np.asarray(~vectors.any(axis=1))
+        return self.lifted(self._filled(vectors, lacking), shape), projection
 
     @property
     def has_edges(self) -> Flags:
