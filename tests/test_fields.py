@@ -29,6 +29,12 @@ def test_lists_and_separated_text_give_the_same_values_and_missing_ones_give_non
     assert read(fit(cells, separator="/"), *cells) == [["a", "b"]] * 3 + [[]] * 4
 
 
+def test_an_accent_or_a_digit_is_the_same_however_it_is_encoded():
+    cells = ["M\u00f6bel", "Mo\u0308bel"]
+    assert read(fit(cells), *cells) == [["M\u00f6bel"]] * 2
+    assert read(fit("12345678", "number"), "\uff14\uff0e\uff15", "4.5") == [["[3.0, 5.0)"]] * 2
+
+
 @pytest.mark.parametrize(
     ("half", "spellings"),
     [

@@ -66,6 +66,7 @@ class Field(BaseModel, frozen=True):
 
 def _cells(column: pa.Array, separator: str | None) -> tuple[Ints, pa.Array]:
     items, cells = column.value_parent_indices().to_numpy(), column.flatten()
+    cells = pc.utf8_normalize(cells, "NFC")  # macOS may save an accent apart from its letter
     if separator:
         # N/A is missing, even where a slash separates values.
         whole = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
@@ -107,6 +108,7 @@ def _bounds(numbers: Floats, buckets: int) -> tuple[float, ...]:
 
 def _numbers(cells: pa.Array, decimal_comma: bool) -> Floats:
     """NaN where unreadable."""
+    cells = pc.utf8_normalize(cells, "NFKC")  # full-width digits
     cells = pc.replace_substring_regex(cells, r"[\p{Sc}\pZ]", "")  # currency signs and spaces
     group, point = (".", ",") if decimal_comma else (",", ".")
     is_grouped = pc.match_substring_regex(cells, rf"^-?[1-9]\d*([{group}]\d{{3}})+([{point}]\d+)?$")
