@@ -35,6 +35,10 @@ def test_an_accent_or_a_digit_is_the_same_however_it_is_encoded():
     assert read(fit("12345678", "number"), "\uff14\uff0e\uff15", "4.5") == [["[3.0, 5.0)"]] * 2
 
 
+def test_a_superscript_is_not_read_as_a_digit():
+    assert read(fit("12345678", "number"), "10\u00b2", "102") == [[], ["[7.0, inf)"]]
+
+
 @pytest.mark.parametrize(
     ("half", "spellings"),
     [

@@ -108,6 +108,7 @@ def _bounds(numbers: Floats, buckets: int) -> tuple[float, ...]:
 
 def _numbers(cells: pa.Array, decimal_comma: bool) -> Floats:
     """NaN where unreadable."""
+    cells = pc.replace_substring_regex(cells, r"\p{No}", "?")  # or NFKC would make 10² into 102
     cells = pc.utf8_normalize(cells, "NFKC")  # full-width digits
     cells = pc.replace_substring_regex(cells, r"[\p{Sc}\pZ]", "")  # currency signs and spaces
     group, point = (".", ",") if decimal_comma else (",", ".")
