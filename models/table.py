@@ -37,6 +37,11 @@ class Table:
         self._squares = tf.Variable(tf.zeros(len(initial)))  # each row's squared gradients so far
         self._step_norms = tf.Variable(tf.zeros(len(initial)))  # scratch; zero between steps
 
+    @property
+    def state(self) -> list[tf.Variable]:
+        """What a checkpoint must hold."""
+        return [self.values, self._squares]
+
     def rows(self, indices: tf.Tensor) -> tf.Tensor:
         """An absent (negative) index reads row 0; the caller gives that value no weight."""
         return tf.gather(self.values, tf.maximum(indices, 0))

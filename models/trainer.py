@@ -51,6 +51,12 @@ class Trainer:
         # Compiled too, because the rounding of eager kernels depends on environment variables.
         self._compiled_embed = tf.function(self._embed, jit_compile=True, autograph=False)
 
+    @property
+    def state(self) -> list[tf.Variable]:
+        """What a checkpoint must hold."""
+        tables = filter(None, (self.inputs, self.contexts, self.attention))
+        return [variable for table in tables for variable in table.state]
+
     def fit(self, batches: Tiles, rates: Floats) -> float:
         """One step for each batch; every array has the steps as its first axis.
 

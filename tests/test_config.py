@@ -71,7 +71,8 @@ def test_a_missing_or_broken_config_is_named(project):
 def test_every_setting_that_can_change_a_result_is_in_a_fingerprint():
     covered = {name for stage in STAGES for name in stage.settings}
     uncovered = {name for name in SETTINGS if not {name, name.split(".")[0]} & covered}
-    assert uncovered == {"run.warehouse", "spark.master", "spark.connection", "spark.conf"}
+    elsewhere = ("run.warehouse", "spark.", "airflow.", "keep.", "train.checkpoint_minutes")
+    assert [name for name in uncovered if not name.startswith(elsewhere)] == []
 
 
 def test_the_settings_page_is_current():

@@ -1,26 +1,24 @@
-"""Every setting, with its default and meaning. docs/settings.md is generated from these classes."""
+"""The config, and the settings of the method. docs/settings.md is generated from these classes."""
 
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from eges.core import storage
 from eges.core.choices import Kind, Ranking
+from eges.core.config_airflow import Airflow
+from eges.core.config_operations import Calendar, Gate, Keep
+from eges.core.config_section import Location, Section
 
+DATE = "{date}"  # in a path, any day as YYYY-MM-DD
 PAPER: dict[str, dict[str, Any]] = {
     "graph": {"directed": True, "max_steps": 1},
     "walks": {"per_item": 20, "length": 10},
@@ -31,28 +29,9 @@ PAPER: dict[str, dict[str, Any]] = {
 }
 
 
-def _locate(path: str, info: ValidationInfo) -> str:
-    if storage.is_uri(path) and urlsplit(path).password:
-        raise ValueError("holds a password; give credentials through the environment instead")
-    return storage.absolute(path, relative_to=(info.context or {}).get("folder", "."))
-
-
-Location = Annotated[str, Field(min_length=1, validate_default=True), AfterValidator(_locate)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
-    )
-
-
 class Source(Section):
     path: Location
-    """A file, a folder or a glob. For events, also a pattern with `{date}`."""
+    """A file, a folder, a glob, or a pattern with `{date}`."""
     item: str
     """The column of item ids."""
     columns: list[str] | None = None
@@ -109,10 +88,18 @@ class Catalog(Source):
     """The column to show beside an id. By default `title` or `name`, if there is one."""
     available: str | None = None
     """A column of true or false, or of stock levels. Unavailable items are nobody's neighbour."""
+    identity: list[str] = Field([], max_length=64)
+    """Columns whose change between snapshots makes another product, without the old events."""
+
+    @model_validator(mode="after")
+    def _can_see_changes(self) -> Self:
+        if self.identity and DATE not in self.path:
+            raise ValueError("`identity` compares snapshots, so `path` needs a {date} pattern")
+        return self
 
     @model_validator(mode="after")
     def _gives_something(self) -> Self:
-        if not (self.fields or self.title or self.available):
+        if not (self.fields or self.title or self.available or self.identity):
             raise ValueError("list the columns that describe an item under `fields`")
         return self
 
@@ -226,6 +213,10 @@ class Train(Section):
     """Tiles in a step."""
     require_gpu: bool = False
     """Whether a missing GPU is an error."""
+    warm_start: bool = False
+    """Whether to start from the last accepted version of an earlier day, matched by id."""
+    checkpoint_minutes: NonNegativeFloat = 10
+    """How often to save the state that a retry resumes from."""
 
 
 class Neighbors(Section):
@@ -280,8 +271,12 @@ class Config(Section):
     train: Train = Train()
     neighbors: Neighbors = Neighbors()
     evaluate: Evaluate = Evaluate()
+    calendar: Calendar = Calendar()
+    gate: Gate = Gate()
+    keep: Keep = Keep()
     run: Run = Field(default_factory=Run)
     spark: Spark = Spark()
+    airflow: Airflow = Airflow()
 
     @property
     def field_names(self) -> list[str]:

@@ -9,7 +9,8 @@ from typing import Any, cast, get_args
 from pydantic import ValidationError
 
 from eges.core import storage
-from eges.core.config import Config, Section
+from eges.core.config import Config
+from eges.core.config_section import Section
 from eges.core.errors import EgesError
 
 SECTIONS: dict[str, type[Section]] = {

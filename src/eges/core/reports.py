@@ -1,0 +1,40 @@
+"""The reports of finished runs: `reports/NAME.html`, and `NAME.json` with the figures behind it."""
+
+import datetime as dt
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from eges.core import storage
+from eges.core.warehouse import Warehouse
+
+
+class Summary(BaseModel):
+    """How one run ended."""
+
+    name: str  # DAY_UNIQUE, so names sort by day and then by time
+    run: str  # for Airflow, DAG_ID/RUN_ID
+    date: dt.date
+    finished_at: dt.datetime
+    verdict: Literal["accepted", "held", "rejected", "failed"]
+    reasons: list[str]  # sentences; none if accepted
+    version: str | None  # of the tables that it wrote, accepted or not
+    stages: dict[str, dict[str, Any]]  # seconds and figures, of the stages that finished
+
+
+def page_location(warehouse: Warehouse, name: str) -> str:
+    return warehouse.locate("reports", f"{name}.html")
+
+
+def save(warehouse: Warehouse, summary: Summary, page: str) -> None:
+    with storage.create(page_location(warehouse, summary.name)) as file:
+        file.write(page.encode())
+    location = warehouse.locate("reports", f"{summary.name}.json")
+    storage.write_json(location, summary.model_dump(mode="json"))
+
+
+def list_summaries(warehouse: Warehouse) -> list[Summary]:
+    """By day, and then by time."""
+    folder = warehouse.locate("reports")
+    names = (name for name in storage.list_names(folder) if name.endswith(".json"))
+    return [Summary.model_validate(storage.read_json(f"{folder}/{name}")) for name in names]

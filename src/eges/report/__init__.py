@@ -1,0 +1,1 @@
+"""A run's report, and the trend across days, as self-contained HTML."""
