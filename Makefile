@@ -4,12 +4,17 @@ BIN := .venv/bin
 SOURCE_FOLDERS := $(shell find src/eges dags jobs models -type d -not -name __pycache__)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict
 
-.PHONY: setup java demo test lint docs constraints
+.PHONY: setup java demo airflow test lint docs constraints
 
 setup: .venv/linked
 
 demo: java setup
 	$(BIN)/eges demo demo
+
+# The demo shop's log ends in January 2024, so a scheduled run would find no events.
+airflow: java setup
+	test -f demo/eges.toml || $(BIN)/eges demo demo
+	$(BIN)/eges airflow demo/eges.toml --date 2024-01-28 --no-schedule
 
 test: java setup
 	$(BIN)/pytest -q

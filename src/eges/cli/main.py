@@ -12,6 +12,7 @@ import typer
 
 import eges
 from eges.cli.demo import run_demo
+from eges.cli.local_airflow import run_airflow
 from eges.cli.pipeline import run_pipeline
 from eges.cli.terminal import messages, show_logs, show_neighbors
 from eges.cli.tune import write_tuned
@@ -116,6 +117,20 @@ def demo(
 ) -> None:
     """Generate a small shop, run the pipeline on it and show similar items."""
     run_demo(folder)
+
+
+@app.command()
+def airflow(
+    config: Annotated[Path, typer.Argument(help="A TOML file, or a folder of them.")],
+    port: Annotated[int, typer.Option(min=1, max=65_535, help="On 127.0.0.1.")] = 8080,
+    home: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default, `.airflow` beside the config.")
+    ] = None,
+    date: Annotated[dt.datetime | None, _day_option("A day to run at once.")] = None,
+    schedule: Annotated[bool, typer.Option(help="Turn it off for a log that has ended.")] = True,
+) -> None:
+    """Start a local Airflow with a DAG for each config. Ctrl-C stops it."""
+    run_airflow(config, home, port, date and date.date(), schedule)
 
 
 @app.command()

@@ -15,6 +15,7 @@ def _locate(path: str, info: ValidationInfo) -> str:
 
 
 Location = Annotated[str, Field(min_length=1, validate_default=True), AfterValidator(_locate)]
+OptionalLocation = Annotated[str, Field(min_length=1), AfterValidator(_locate)] | None
 
 
 class Section(BaseModel):
