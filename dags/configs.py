@@ -19,9 +19,17 @@ class ConfigFile:
     content: Config | EgesError  # or why it cannot be used
 
 
+def configured_location() -> Path:
+    if not os.environ.get(VARIABLE):
+        raise EgesError(
+            f"Set {VARIABLE} to a config or a folder of them, in Airflow's environment."
+        )
+    return Path(os.environ[VARIABLE])
+
+
 def find_configs() -> dict[str, Path]:
     """The usable configs by DAG id."""
-    files = read_configs(Path(os.environ[VARIABLE])) if os.environ.get(VARIABLE) else []
+    files = read_configs(configured_location()) if os.environ.get(VARIABLE) else []
     return {file.dag_id: file.path for file in files if isinstance(file.content, Config)}
 
 
