@@ -1,6 +1,5 @@
 """Stage: scores the run beside the baselines, on sessions that nothing in it has learnt from."""
 
-import datetime as dt
 from collections.abc import Callable
 
 import numpy as np
@@ -11,11 +10,10 @@ from eges.core import storage
 from eges.core.arrays import Floats, Ints
 from eges.core.choices import Ranking
 from eges.core.fields import from_columns
-from eges.core.versions import list_versions
 from eges.jobs.fitted import Fitted
 from eges.jobs.job import Figures, Job
 from eges.jobs.pairs import read_pairs
-from eges.models import baselines
+from eges.models import baselines, soundness
 from eges.models.metrics import Pairs, link_auc, ranking_quality, ranks_in
 
 # Each pair is searched against the whole catalogue, so a large catalogue is judged on fewer.
@@ -31,12 +29,14 @@ def run(job: Job) -> Figures:
         "recommended": round(published["listed"] / (size - published["unavailable"]), 4),
     }
     figures = {"k": k, "coverage": coverage, "previous_version": _previous_version(job)}
+    fitted = Fitted(job)
+    vectors = fitted.shaper.shaped(fitted.shape)[0]
+    figures["soundness"] = _soundness(job, fitted, vectors)
     if not (pairs := read_pairs(job, "report")):
         return figures | {"judged": False, "summary": "too few held-out sessions to judge"}
 
     sample = np.clip(_MAX_COMPARISONS // size, _MIN_SAMPLE, _MAX_SAMPLE)
-    fitted, pairs = Fitted(job), pairs.take(slice(sample))
-    vectors = fitted.shaper.shaped(fitted.shape)[0]
+    pairs = pairs.take(slice(sample))
     sources, places = np.unique(pairs.sources, return_inverse=True)
     methods, quality = _methods(job, fitted, vectors, sources), {}
     for done, (name, make_lists) in enumerate(methods.items()):
@@ -48,6 +48,18 @@ def run(job: Job) -> Figures:
     )
     auc = link_auc(fitted.forward, vectors * fitted.is_known[:, None], pairs, job.config.run.seed)
     return figures | {"judged": True, "summary": summary, "auc": auc, "quality": quality}
+
+
+def _soundness(job: Job, fitted: Fitted, shaped: Floats) -> Figures:
+    """Judged before smoothing, which gives even random vectors good neighbours."""
+    shaper, is_warm = fitted.shaper, ~fitted.shaper.is_cold
+    shares = [soundness.top_direction_share(v, is_warm) for v in (shaper.trained, shaped)]
+    negatives = job.upstream["samples"].settings["samples"]["negatives"]
+    return {
+        "edge_auc": soundness.edge_auc(fitted.forward, shaper.trained, shaper.contexts),
+        "loss_fall": soundness.loss_fall(job.upstream["train"].figures["loss"][-1], negatives),
+        "top_direction_share": max(filter(None, shares), default=None),
+    }
 
 
 def _methods(
@@ -101,18 +113,18 @@ def _by_segment(ranks: Floats, pairs: Pairs, fitted: Fitted) -> Figures:
 
 def _previous_version(job: Job) -> Figures | None:
     """How the lists that were in use today did on today's pairs, which they never saw."""
-    version = next(list_versions(job.warehouse, until=job.window.last - dt.timedelta(1)), None)
+    version = job.earlier_version()
     if not version or not (pairs := read_pairs(job, "today")):
         return None
     ids = storage.read_table(job.input("graph", "items"), ["item_id"])["item_id"]
     asked = pa.table({"item_id": ids.take(pairs.sources), "neighbor_id": ids.take(pairs.targets)})
     wanted = pc.field("item_id").isin(asked["item_id"].unique())
     lists = storage.read_table(
-        job.warehouse.locate("versions", version, "neighbors"),
+        f"{version.location}/neighbors",
         where=wanted & (pc.field("rank") <= job.config.evaluate.k),
     )
     asked = asked.append_column("session", pa.array(pairs.sessions))
     found = asked.join(lists, ["item_id", "neighbor_id"])
     ranks = found["rank"].cast(pa.float64()).fill_null(np.inf).to_numpy()
     quality = ranking_quality(ranks, found["session"].to_numpy())
-    return {"version": version, "pairs": len(ranks)} | quality
+    return {"version": version.name, "pairs": len(ranks)} | quality

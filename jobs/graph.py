@@ -11,7 +11,8 @@ from eges.core.config import Graph
 from eges.core.errors import EgesError
 from eges.jobs import edges, holdout, vocabulary
 from eges.jobs.job import Figures, Job
-from eges.jobs.sessions import SESSIONS
+from eges.jobs.sessions import read_sessions
+from eges.jobs.snapshots import changed_items
 from eges.jobs.spark import read, session
 
 _USER_LIMIT_DAYS = 90  # the paper's three months
@@ -28,17 +29,20 @@ def overactive_users(events: DataFrame, rules: Graph, date: dt.date) -> DataFram
 
 def run(job: Job) -> Figures:
     rules, window, spark = job.config.graph, job.window, session(job.config)
-    events = read(spark, job.input("sessions", "sessions"), SESSIONS)
-    events = events.withColumn("in_window", F.col("day") >= window.first)
+    events = read_sessions(job).withColumn("in_window", F.col("day") >= window.first)
     dropped_users = overactive_users(events.where("in_window"), rules, window.last).toArrow()
     if len(dropped_users):
         events = events.join(F.broadcast(spark.createDataFrame(dropped_users)), "user", "anti")
 
+    events, changes = _without_earlier_lives(job, events)
     events = holdout.mark(events, rules.holdout_share, window.last)
     counts = _count_items(events)
     figures = {
         "overactive_users": len(dropped_users),
-        "overactive_events": job.upstream["sessions"].figures["events"] - _total(counts, "all"),
+        "overactive_events": job.upstream["sessions"].figures["events"]
+        - changes["changed_item_events"]
+        - _total(counts, "all"),
+        **changes,
         "blocked_events": _total(counts, "all")
         - _total(vocabulary.unblocked(counts, rules), "all"),
         "held_out_events": _total(vocabulary.unblocked(counts, rules), "held_out"),
@@ -60,6 +64,19 @@ def run(job: Job) -> Figures:
             "items are dropped. Check events.user, sessions.gap_minutes and [graph]."
         )
     return figures
+
+
+def _without_earlier_lives(job: Job, events: DataFrame) -> tuple[DataFrame, Figures]:
+    """The paper's third filter: drops what an item saw before it was edited into another."""
+    changes = changed_items(job)
+    if changes is None or not len(changed := changes.toArrow()):
+        return events, {"changed_items": 0, "changed_item_events": 0}
+    changes = F.broadcast(events.sparkSession.createDataFrame(changed))
+    events = events.join(changes, "item_id", "left")
+    is_earlier = F.coalesce(F.col("day") < F.col("changed_on"), F.lit(False))
+    dropped = events.where(is_earlier & F.col("in_window")).count()
+    figures = {"changed_items": len(changed), "changed_item_events": dropped}
+    return events.where(~is_earlier).drop("changed_on"), figures
 
 
 def _count_items(events: DataFrame) -> pa.Table:

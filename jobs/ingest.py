@@ -1,120 +1,135 @@
-"""Stage: users' files become the tables `events` and `catalog`, with unusable rows set aside."""
+"""Stage: copies the log's new days, judges each day, and reads the catalogue."""
 
 import datetime as dt
 import logging
-from functools import reduce
+from collections.abc import Iterable
+from contextlib import closing
 
-from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 
-from eges.core import sources, storage
-from eges.core.errors import EgesError
+from eges.core.errors import EgesError, RejectedError
+from eges.core.pieces import PARTITION, Piece
+from eges.core.storage import File
 from eges.core.window import Window, today
 from eges.jobs.job import Figures, Job
-from eges.jobs.reading import catalog, events, faults
-from eges.jobs.reading.files import SourceFiles
-from eges.jobs.spark import read, session
+from eges.jobs.profiles import corrupt_days
+from eges.jobs.reading import faults
+from eges.jobs.sharing import Batch
+from eges.jobs.snapshots import ingest_catalog
+from eges.jobs.survey import Survey
 
 log = logging.getLogger(__name__)
 
 EVENTS = (
     "user long, visit long, item_id string, time timestamp, day date, action string, dwell double"
 )
-USABLE_EVENTS = "events/usable=true"
+_CHARTED_DAYS = 35
 
 
 def run(job: Job) -> Figures:
-    config = job.config
-    event_files = SourceFiles.check(
-        sources.event_files(config, job.requested_date),
-        config.events,
-        events.wanted_columns(config.events),
-    )
-    catalog_files = config.catalog and SourceFiles.check(
-        sources.catalog_files(config), config.catalog, catalog.wanted_columns(config.catalog)
-    )
-    spark = session(config)
-    figures = _ingest_events(spark, job, event_files)
-    return figures | (_ingest_catalog(spark, job, catalog_files) if catalog_files else {})
+    with closing(Survey(job)) as survey:
+        window = Window.ending(_choose_day(job, survey), job.config)
+        excluded = corrupt_days(job, survey, window)
+        days = [day for day in sorted(survey.sources) if window.first_read <= day <= window.last]
+        # A day that stays out anyway does not stop later runs with its malformed rows.
+        judged = {*days} - {*excluded} | {window.last}
+        files = [f for f in survey.tallies if not (own := survey.days_of(f)) or own & judged]
+        _refuse_if_malformed(job, survey, files)
+        batch = Batch(job, [survey.piece("events", day) for day in days])
+        batch.fill(lambda batch: _copy(job, survey, batch, files))
+    for day, cause in excluded.items():
+        log.warning("The events of %s are left out: %s.", day, cause)
+    figures = _count(survey, window, files, excluded)
+    figures |= {"days": len(days), "new_days": len(batch.missing)}
+    if job.config.catalog:
+        figures |= ingest_catalog(job, job.config.catalog, window)
+    return figures | {"date": window.last, "summary": _summary(figures)}
 
 
-def _ingest_events(spark: SparkSession, job: Job, files: SourceFiles) -> Figures:
-    config, date = job.config, job.requested_date
-    tomorrow = today(config) + dt.timedelta(1)  # a day's grace, for clocks and zones that are off
-    parsed = [events.parse(f, config.events.time_format, tomorrow) for f in files.read(spark)]
-    usable = F.isnull("reason")
-    day = F.when(usable, F.col("day"))
-    seen = Observation()
-    rows = reduce(DataFrame.union, parsed).observe(
-        seen,
-        *faults.reason_counts(),
-        F.count(day).alias("events"),
-        F.min(day).alias("first_day"),
-        F.max(day).alias("last_day"),
-        F.max(F.when(day < today(config), day)).alias("last_finished_day"),
-    )
-    if date:
-        window = Window.ending(date, config)
-        has_day = usable | (F.col("reason") == faults.ANONYMOUS)
-        rows = rows.where(~has_day | F.col("day").between(window.first_read, window.last))
-    # One write with two partitions, so that the source is read once.
-    rows.withColumn("usable", usable).write.partitionBy("usable").parquet(job.output("events"))
+def usable_events(job: Job, piece: Piece) -> str:
+    return job.warehouse.locate(piece.folder, "usable=true")
 
-    counts = seen.get
-    set_aside = _report_set_aside(spark, job, counts, job.output("events/usable=false"))
-    if not counts["events"]:
+
+def _choose_day(job: Job, survey: Survey) -> dt.date:
+    path, days = job.config.events.path, sorted(survey.events)
+    finished = [day for day in days if day < today(job.config)]
+    date = job.requested_date or max(finished, default=None)
+    if date and date in survey.events:
+        return date
+    own = [file for file in survey.tallies if survey.days_of(file) <= {date}]
+    _refuse_if_malformed(job, survey, own if days else survey.tallies)
+    if not days:
+        counts = survey.counts(survey.tallies)
         raise EgesError(
-            f"{config.events.path} has no usable events: of its {counts['rows']:,} rows, "
-            f"{counts[faults.ANONYMOUS]:,} have no user or session. Check the columns in [events]."
+            f"{path} has no usable events: of its {counts.rows:,} rows, "
+            f"{counts.set_aside[faults.ANONYMOUS]:,} have no user or session. "
+            "Check the columns in [events]."
         )
-    date = date or counts["last_finished_day"]
     if date is None:
         raise EgesError(
-            f"{config.events.path} has no events of a finished day. "
-            f"To use an unfinished one, pass --date {counts['last_day']}."
+            f"{path} has no events of a finished day. "
+            f"To use an unfinished one, pass --date {days[-1]}."
         )
-    if not storage.exists(job.output(USABLE_EVENTS)):
-        raise EgesError(
-            f"{config.events.path} has no events from {Window.ending(date, config)}; they run from "
-            f"{counts['first_day']} to {counts['last_day']}. Change the date or graph.window_days."
-        )
+    raise RejectedError(
+        f"{path} has no events on {date}; they run from {days[0]} to {days[-1]}. Run the day "
+        "again once its data has arrived or, if the shop was closed, list it under [calendar]."
+    )
+
+
+def _refuse_if_malformed(job: Job, survey: Survey, files: Iterable[File]) -> None:
+    counts = survey.counts(files := list(files))
+    if counts.are_too_malformed(job.config.events.max_malformed_share):
+        faults.set_aside(survey.rows(files)).write.parquet(job.output("set_aside"))
+        raise counts.refusal(job.output("set_aside"))
+
+
+def _copy(job: Job, survey: Survey, batch: Batch, judged: list[File]) -> None:
+    """One write for all days. Rows without a day are set aside with the newest of them."""
+    newest, days = batch.missing[-1], [piece.day for piece in batch.missing]
+    files = {file for piece in batch.missing for file in piece.sources}
+    files |= {file for file in judged if survey.tallies[file] and not survey.days_of(file)}
+    undated = [f for f in {*files, *survey.new} if any(not t.day for t in survey.tallies[f])]
+    newest.sources = sorted({*newest.sources, *undated})
+    usable = F.isnull("reason")
+    rows = survey.rows(files).where(F.col("day").isin(days) | F.isnull("day"))
+    rows.withColumns(
+        {
+            PARTITION: F.coalesce("day", F.lit(newest.day)),
+            "usable": usable,
+            "file": F.when(~usable, F.col("file")),
+        }
+    ).write.partitionBy(PARTITION, "usable").parquet(batch.location)
+    for piece in batch.missing:
+        piece.figures = {"events": survey.events[piece.day]}
+    if survey.counts(files, {*days, None}).malformed:
+        log.warning("Malformed rows were set aside in %s/*/usable=false", batch.location)
+
+
+def _count(
+    survey: Survey, window: Window, judged: list[File], excluded: dict[dt.date, str]
+) -> Figures:
+    days = {d for d in survey.sources if window.first <= d <= window.last}
+    dated, undated = survey.counts(survey.tallies, days), survey.counts(judged, {None})
+    left_out = sum(survey.events[day] for day in excluded if day in days)
+    charted = [day for day in sorted(survey.sources) if window.first_seen <= day <= window.last]
     return {
-        "date": date,
-        "rows": counts["rows"],
-        "events": counts["events"],
-        "set_aside": set_aside,
+        "rows": dated.rows + undated.rows,
+        "events": dated.rows - dated.set_aside.total() - left_out,
+        "set_aside": dict(dated.set_aside + undated.set_aside),
+        "excluded_events": left_out,
+        "excluded_days": {str(day): cause for day, cause in excluded.items()},
+        "day_events": {str(day): survey.events[day] for day in charted[-_CHARTED_DAYS:]},
     }
 
 
-def _ingest_catalog(spark: SparkSession, job: Job, files: SourceFiles) -> Figures:
-    sides = [name for name in files.columns if name.startswith("side_")]
-    frames = catalog.with_usual_title(files).read(spark, multiline=True)
-    parsed = [catalog.parse(frame, sides) for frame in frames]
-    rows = reduce(DataFrame.union, parsed).cache()
-    counts = rows.agg(*faults.reason_counts()).collect()[0].asDict()
-    if faults.found_reasons(counts):
-        unusable = rows.where(F.col("reason").isNotNull()).select("file", "reason", "value", "row")
-        unusable.write.parquet(job.output("catalog_set_aside"))
-    written = Observation()
-    items = catalog.one_row_each(rows.where(F.isnull("reason")), sides)
-    items.observe(written, F.count("*").alias("items")).write.parquet(job.output("catalog"))
-    rows.unpersist()
-
-    set_aside = _report_set_aside(spark, job, counts, job.output("catalog_set_aside"))
-    item_count = written.get["items"] if counts["rows"] else 0
-    return {
-        "catalog_items": item_count,
-        "catalog_duplicates": counts["rows"] - sum(set_aside.values()) - item_count,
-        "catalog_set_aside": set_aside,
-    }
-
-
-def _report_set_aside(
-    spark: SparkSession, job: Job, counts: Figures, location: str
-) -> dict[str, int]:
-    reasons = faults.found_reasons(counts)
-    if reasons.keys() & faults.MALFORMED.keys():
-        rows = read(spark, location, faults.SET_ASIDE)
-        faults.refuse_if_malformed(counts, job.config.events.max_malformed_share, rows, location)
-        log.warning("Malformed rows were set aside in %s", location)
-    return reasons
+def _summary(figures: Figures) -> str:
+    parts = [
+        "{events:,} events of {rows:,} rows; {days:,} days, {new_days:,} new".format(**figures)
+    ]
+    if set_aside := figures["set_aside"]:
+        parts.append("set aside: " + ", ".join(f"{why} {n:,}" for why, n in set_aside.items()))
+    if "catalog_items" in figures:
+        parts.append("catalogue of {catalog_items:,}".format(**figures))
+    if figures.get("catalog_duplicates"):
+        parts.append("{catalog_duplicates:,} repeated rows dropped".format(**figures))
+    return "; ".join(parts)

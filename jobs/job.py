@@ -2,10 +2,14 @@
 
 import datetime as dt
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from eges.core.config import Config
+from eges.core.errors import EgesError
+from eges.core.pieces import Piece, PieceKind
+from eges.core.runs import RunRecord
+from eges.core.versions import Version, last_accepted
 from eges.core.warehouse import Commit, Warehouse
 from eges.core.window import Window
 
@@ -16,11 +20,16 @@ Progress: TypeAlias = Callable[[float, float, str], None]  # done, total, a shor
 @dataclass(frozen=True)
 class Job:
     config: Config
-    warehouse: Warehouse
+    record: RunRecord
     folder: str  # this attempt's, relative to the warehouse
     upstream: dict[str, Commit]  # the earlier stages of this run
     requested_date: dt.date | None
     progress: Progress
+    pieces: list[Piece] = field(default_factory=list)  # those that this stage has made or found
+
+    @property
+    def warehouse(self) -> Warehouse:
+        return self.record.warehouse
 
     @property
     def window(self) -> Window:
@@ -32,3 +41,21 @@ class Job:
 
     def output(self, table: str) -> str:
         return self.warehouse.locate(self.folder, table)
+
+    def input_pieces(self, kind: PieceKind) -> list[Piece]:
+        """In order of day. Events are only those of the days that passed the check."""
+        excluded = self.upstream["ingest"].figures["excluded_days"] if kind == "events" else ()
+        pieces = [p for commit in self.upstream.values() for p in commit.pieces if p.kind == kind]
+        if not all(piece.is_whole(self.warehouse.root) for piece in pieces):
+            raise EgesError(
+                f"Some of this run's {kind} have expired or their files have changed. "
+                "Rerun ingest and the stages after it."
+            )
+        return sorted((p for p in pieces if str(p.day) not in excluded), key=lambda p: p.day)
+
+    def earlier_version(self) -> Version | None:
+        """The last accepted version of an earlier day, safe from cleaning while the run lasts."""
+        with self.warehouse.lock():
+            if version := last_accepted(self.warehouse, self.window.last - dt.timedelta(1)):
+                self.record.claim([f"versions/{version.name}"])
+        return version

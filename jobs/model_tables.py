@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from eges.core import storage
 from eges.core.arrays import Floats, Ints, to_lists
-from eges.core.errors import EgesError
+from eges.core.errors import RejectedError
 from eges.core.fields import ABSENT, cold_vectors
 from eges.jobs.job import Figures, Job
 from eges.models.trainer import Trainer
@@ -14,18 +14,20 @@ ID_FIELD = "(id)"  # the item's own vector, in the table of weights
 _BLOCK = 1 << 16
 
 
-def write_model_tables(job: Job, trainer: Trainer, items: pa.Table, codes: list[Ints]) -> Figures:
-    """Writes `vectors`, `weights`, `side`, `values` and `context`."""
+def write_model_tables(
+    job: Job, trainer: Trainer, items: pa.Table, codes: list[Ints]
+) -> tuple[Figures, Floats]:
+    """Writes `vectors`, `weights`, `side`, `values`, `context` and `own`. Returns the vectors."""
     ids_trained, side_trained = np.split(trainer.inputs.trained(), [trainer.items])
-    side_table = trainer.inputs.values.numpy()[trainer.items :]
+    own, side_table = np.split(trainer.inputs.values.numpy(), [trainer.items])
     codes = [np.where(side_trained[field], field, ABSENT) for field in codes]
     is_warm = np.pad(ids_trained, (0, len(items) - trainer.items))
     vectors, weights = _embed_all(trainer, np.flatnonzero(is_warm), len(items), codes, side_table)
-    if not np.isfinite(vectors).all():
-        raise EgesError("Training gave vectors that are not finite. Lower train.learning_rate.")
+    contexts, context_trained = trainer.contexts.values.numpy(), trainer.contexts.trained()
+    if not all(np.isfinite(table).all() for table in (vectors, contexts, own, side_table)):
+        raise RejectedError("Training gave vectors that are not finite. Lower train.learning_rate.")
 
     # Unlike the tables below, this one is not published, and has a row for every item number.
-    contexts, context_trained = trainer.contexts.values.numpy(), trainer.contexts.trained()
     padded = np.pad(contexts * context_trained[:, None], [(0, len(items) - trainer.items), (0, 0)])
     columns = {"is_cold": ~is_warm, "context": to_lists(padded)}
     _write_vectors(job, "vectors", pa.table(columns), vectors)
@@ -44,9 +46,13 @@ def write_model_tables(job: Job, trainer: Trainer, items: pa.Table, codes: list[
     side_rows = np.where(side_trained, np.cumsum(side_trained) - 1, ABSENT).astype(np.int32)
     storage.write_table(job.output("values"), values.append_column("side_row", [side_rows]))
 
-    rows = np.flatnonzero(context_trained)
-    _write_vectors(job, "context", items.select(["item_id"]).take(rows), contexts[rows])
-    return {"trained_items": int(is_warm.sum())}
+    for name, values, trained in (
+        ("context", contexts, context_trained),
+        ("own", own, ids_trained),
+    ):
+        rows = np.flatnonzero(trained)
+        _write_vectors(job, name, items.select(["item_id"]).take(rows), values[rows])
+    return {"trained_items": int(is_warm.sum())}, vectors
 
 
 def _embed_all(

@@ -11,9 +11,13 @@ from typing import Any
 from eges.core import sources
 from eges.core.config import Config
 from eges.core.errors import EgesError
+from eges.core.names import fingerprint
+from eges.core.runs import RunRecord
 from eges.core.stages import STAGES, Stage
-from eges.core.warehouse import Commit, Warehouse, fingerprint
+from eges.core.versions import last_accepted
+from eges.core.warehouse import Commit, Warehouse
 from eges.core.window import today
+from eges.jobs import gate
 from eges.jobs.job import Figures, Job, Progress
 
 log = logging.getLogger(__name__)
@@ -32,71 +36,101 @@ class Run:
     def warehouse(self) -> Warehouse:
         return Warehouse(self.area or self.config.run.warehouse)
 
+    @property
+    def record(self) -> RunRecord:
+        return RunRecord.named(self.warehouse, self.name)
+
     def stage(self, stage: Stage, progress: Progress) -> tuple[Commit, bool]:
         """Returns the stage's marker, and whether an earlier attempt was reused."""
         try:
-            upstream = self._upstream(stage)
-            parent = list(upstream.values())[-1].folder if upstream else None
-            settings = stage.settings_from(self.config)
-            key = fingerprint(stage.logic_version, settings, parent or self._sources())
-            reused = self.warehouse.find_commit(stage.name, key) if stage.reusable else None
-            commit = reused or self._attempt(stage, key, parent, upstream, progress)
-            self.warehouse.record(self.name, stage.name, commit)
-        except OSError as error:
-            raise EgesError(
-                f"{stage.name} could not read or write a file: {error}. "
-                f"Check the permissions and the free space of {self.warehouse.root}."
-            ) from error
-        return commit, reused is not None
+            try:
+                with self.record.active():
+                    return self._find_or_attempt(stage, progress)
+            except OSError as error:
+                raise EgesError(
+                    f"{stage.name} could not read or write a file: {error}. "
+                    f"Check the permissions and the free space of {self.warehouse.root}."
+                ) from error
+        except BaseException as error:
+            self.record.fail(stage.name, error)
+            raise
 
     def logged_stage(self, stage: Stage) -> Commit:
         """Runs a stage for a scheduler: progress and counts go to the log."""
+        with self.record.active():
+            self.record.update(awaits_task=True)
+        for name, commit in list(self._upstream(stage).items())[-1:]:
+            log.info("In, from %s: %s", name, describe(commit.figures))
         commit, reused = self.stage(stage, logged_progress(stage))
-        log.info("%s %s: %s", stage.name, "reused" if reused else "finished", commit.figures)
+        log.info("Out%s: %s", ", reused" if reused else "", describe(commit.figures))
         return commit
+
+    def _find_or_attempt(self, stage: Stage, progress: Progress) -> tuple[Commit, bool]:
+        self.record.begin(stage.name)
+        upstream = self._upstream(stage)
+        settings = stage.settings_from(self.config)
+        key = fingerprint(stage.logic_version, settings, self._inputs(stage, upstream))
+        with self.warehouse.lock():
+            reused = self.warehouse.find_commit(stage.name, key) if stage.reusable else None
+            folder = reused.folder if reused else self.warehouse.new_attempt(stage.name, key)
+            self.record.claim([folder, *(p.folder for p in (reused.pieces if reused else ()))])
+        job = Job(self.config, self.record, folder, upstream, self.date, progress)
+        commit = reused or _attempt(stage, job)
+        self.record.note(stage.name, commit)
+        gate.enforce(stage.name, commit, self.warehouse)
+        return commit, reused is not None
 
     def _upstream(self, stage: Stage) -> dict[str, Commit]:
-        commits: dict[str, Commit] = {}
-        parent = None
-        for earlier in STAGES[: STAGES.index(stage)]:
-            commits[earlier.name] = commit = self.warehouse.recorded(self.name, earlier.name)
-            if commit.parent != parent:
-                raise EgesError(
-                    f"The input of {earlier.name} has been redone since it ran. "
-                    f"Rerun {earlier.name} and the stages after it."
-                )
-            parent = commit.folder
-        return commits
+        commits, needed = self.record.commits(), STAGES[: STAGES.index(stage)]
+        if len(commits) < len(needed):
+            lacking = needed[len(commits)].name
+            raise EgesError(
+                f"{self.warehouse.root} has no output of {lacking} for this run, or its input has "
+                f"been redone since. Rerun {lacking} and the stages after it, and check that every "
+                "task sees the same warehouse."
+            )
+        return {earlier.name: commits[earlier.name] for earlier in needed}
 
-    def _sources(self) -> list[Any]:
-        """What the first stage reads. The default day also depends on today's date."""
-        files = sources.event_files(self.config, self.date), sources.catalog_files(self.config)
-        return [*files, self.date, self.date is None and today(self.config)]
+    def _inputs(self, stage: Stage, upstream: dict[str, Commit]) -> list[Any]:
+        if not upstream:
+            files = sources.event_files(self.config, self.date) + [
+                file for files in sources.catalog_snapshots(self.config).values() for file in files
+            ]
+            self.record.update(sources=files)
+            return [files, self.date or today(self.config), self.date is None]
+        last = list(upstream.values())[-1]
+        if stage.name == "train" and self.config.train.warm_start:
+            start = last_accepted(self.warehouse, last.date - dt.timedelta(1))
+            return [last.folder, start and start.name]
+        return [last.folder]
 
-    def _attempt(
-        self,
-        stage: Stage,
-        key: str,
-        parent: str | None,
-        upstream: dict[str, Commit],
-        progress: Progress,
-    ) -> Commit:
-        folder = self.warehouse.new_attempt(stage.name, key)
-        job = Job(self.config, self.warehouse, folder, upstream, self.date, progress)
-        module = importlib.import_module(f"eges.jobs.{stage.name}")
-        started = time.perf_counter()
-        with _engine(stage, job):
-            figures: Figures = module.run(job)
-        commit = Commit(
-            folder=folder,
-            parent=parent,
-            date=figures.pop("date", None) or job.window.last,
-            seconds=round(figures.pop("seconds", time.perf_counter() - started), 3),
-            settings=stage.settings_from(self.config),
-            figures=figures,
-        )
-        self.warehouse.commit(commit)
-        return commit
+
+def _attempt(stage: Stage, job: Job) -> Commit:
+    module = importlib.import_module(f"eges.jobs.{stage.name}")
+    started = time.perf_counter()
+    with _engine(stage, job):
+        figures: Figures = module.run(job)
+    commit = Commit(
+        folder=job.folder,
+        parent=list(job.upstream.values())[-1].folder if job.upstream else None,
+        date=figures.pop("date", None) or job.window.last,
+        seconds=round(figures.pop("seconds", time.perf_counter() - started), 3),
+        settings=stage.settings_from(job.config),
+        figures=figures,
+        pieces=job.pieces,
+    )
+    job.warehouse.commit(commit)
+    return commit
+
+
+def describe(figures: Figures) -> str:
+    """A stage's own summary; else its counts and names that are not zero or empty."""
+    parts = []
+    for name, value in figures.items():
+        if value and not isinstance(value, list):
+            text = f"({describe(value)})" if isinstance(value, dict) else value
+            parts.append(f"{name.replace('_', ' ')} {f'{text:,}' if type(text) is int else text}")
+    return str(figures.get("summary") or ", ".join(parts))
 
 
 def logged_progress(stage: Stage, every_seconds: float = 10) -> Progress:

@@ -60,8 +60,9 @@ def reader(spark: SparkSession) -> DataFrameReader:
     return spark.read.option("__globPaths__", "false")
 
 
-def read(spark: SparkSession, location: str, schema: str) -> DataFrame:
-    return reader(spark).schema(schema).parquet(location)
+def read(spark: SparkSession, locations: str | list[str], schema: str) -> DataFrame:
+    paths = [locations] if isinstance(locations, str) else locations
+    return reader(spark).schema(schema).parquet(*paths)
 
 
 def each_shard(spark: SparkSession, shards: int) -> RDD[int]:

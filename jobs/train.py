@@ -4,6 +4,7 @@ import datetime as dt
 import logging
 import time
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,15 @@ import tensorflow as tf
 from eges.core import fields, storage
 from eges.core.arrays import Ints
 from eges.core.errors import EgesError
+from eges.core.names import dated_name
 from eges.core.tiles import POSITIVE
 from eges.jobs.batches import read_stacks
+from eges.jobs.checkpoint import Checkpoint
 from eges.jobs.job import Figures, Job
 from eges.jobs.model_tables import write_model_tables
 from eges.jobs.pairs import read_pairs
+from eges.jobs.training_log import TrainingLog
+from eges.jobs.warm_start import warm_start
 from eges.models.stopping import EarlyStop
 from eges.models.table import default_rate
 from eges.models.trainer import Trainer
@@ -48,10 +53,17 @@ def run(job: Job) -> Figures:
         id_prior=config.model.id_prior,
         weight_rate=config.train.weight_rate,
     )
-    figures = _fit(trainer, job, codes)
-    return (
-        {"model": kind, "device": device} | figures | write_model_tables(job, trainer, items, codes)
-    )
+    figures: Figures = {"model": kind, "device": device}
+    if config.train.warm_start:
+        figures |= warm_start(job, trainer, items)
+    folder = f"tensorboard/{dated_name(job.window.last)}"
+    job.record.claim([folder])
+    board, checkpoint = TrainingLog(job.warehouse.locate(folder)), Checkpoint(job, trainer)
+    figures |= _fit(trainer, job, codes, board, checkpoint)
+    written, vectors = write_model_tables(job, trainer, items, codes)
+    board.finish(items.select(["item_id", "title"])[: trainer.items], vectors[: trainer.items])
+    checkpoint.discard()
+    return figures | written
 
 
 def _choose_device(require_gpu: bool) -> str:
@@ -76,32 +88,44 @@ def _early_stop(job: Job, trainer: Trainer, codes: list[Ints]) -> EarlyStop | No
     return None if pairs is None else EarlyStop(trainer, codes, pairs)
 
 
-def _fit(trainer: Trainer, job: Job, codes: list[Ints]) -> Figures:
+def _fit(
+    trainer: Trainer, job: Job, codes: list[Ints], board: TrainingLog, checkpoint: Checkpoint
+) -> Figures:
     rules, total = job.config.train, job.upstream["samples"].figures
     batch_tiles = max(1, min(rules.batch_tiles, total["tiles"] // _MIN_STEPS))
     steps = -(-total["tiles"] // batch_tiles)
-    started, pairs, losses = time.perf_counter(), 0, []
     first_rate = rules.learning_rate or default_rate(rules.optimizer, bool(codes))
-    stop, checks = _early_stop(job, trainer, codes), 0
+    opened = time.perf_counter()
+    done, stop = checkpoint.resume(batch_tiles), _early_stop(job, trainer, codes)
+    started, resumed_at = opened - done.seconds, len(done.losses)
     stacks = read_stacks(job.input("samples", "samples"), bool(codes), STEPS_PER_CALL, batch_tiles)
-    for call, stack in enumerate(stacks):
-        done = (call * STEPS_PER_CALL + np.arange(STEPS_PER_CALL, dtype=np.float32)) / steps
-        losses.append(trainer.fit(stack, first_rate * np.maximum(1 - done, 0)))
-        pairs += int(np.count_nonzero(stack.labels == POSITIVE))
-        rate = pairs / (time.perf_counter() - started)
-        left = dt.timedelta(seconds=round((total["positives"] - pairs) / rate))
-        note = f"loss {losses[-1]:.3f}, {rate / 1e6:.1f} M pairs/s, {left} left"
-        job.progress(pairs, total["positives"], note)
-        if stop and checks < (checks := pairs * _CHECKS // total["positives"]) and stop.check():
-            break
+    for stack in islice(stacks, resumed_at, None):
+        step, checks = len(done.losses) * STEPS_PER_CALL, done.pairs * _CHECKS // total["positives"]
+        shares = (step + np.arange(STEPS_PER_CALL, dtype=np.float32)) / steps
+        done.losses.append(loss := trainer.fit(stack, first_rate * np.maximum(1 - shares, 0)))
+        done.pairs += int(np.count_nonzero(stack.labels == POSITIVE))
+        done.seconds = time.perf_counter() - started
+        rate = done.pairs / done.seconds
+        left = dt.timedelta(seconds=round((total["positives"] - done.pairs) / rate))
+        note = f"loss {loss:.3f}, {rate / 1e6:.1f} M pairs/s, {left} left"
+        job.progress(done.pairs, total["positives"], note)
+        board.step(step + STEPS_PER_CALL, loss, rate)
+        if stop and checks < done.pairs * _CHECKS // total["positives"]:
+            is_worse = stop.check(done.validation)
+            for score in done.validation.curve[-1:]:
+                board.validation(step + STEPS_PER_CALL, score)
+            if is_worse:
+                break
+        checkpoint.save_if_due(done)
     tf.test.experimental.sync_devices()  # a GPU may still be on the last steps
-    curve = np.array_split(losses, min(len(losses), _LOSS_CURVE_POINTS))
+    curve = np.array_split(done.losses, min(len(done.losses), _LOSS_CURVE_POINTS))
     return {
         "seconds": time.perf_counter() - started,
-        "positive_pairs": pairs,
-        "steps": min(len(losses) * STEPS_PER_CALL, steps),
-        "stopped_early": pairs < total["positives"],
-        "validation": stop.curve if stop else [],
-        "last_loss": round(losses[-1], 3),
+        "positive_pairs": done.pairs,
+        "steps": min(len(done.losses) * STEPS_PER_CALL, steps),
+        "resumed_at_step": resumed_at * STEPS_PER_CALL,
+        "stopped_early": done.pairs < total["positives"],
+        "validation": done.validation.curve,
+        "last_loss": round(done.losses[-1], 3),
         "loss": [round(float(part.mean()), 4) for part in curve],
     }

@@ -4,13 +4,14 @@ import datetime as dt
 import logging
 import time
 from collections.abc import Callable, Collection
+from contextlib import ExitStack
 from typing import Any
 
 from eges.core import storage
 from eges.core.config import Config
 from eges.core.errors import EgesError
+from eges.core.names import unique_name
 from eges.core.stages import STAGE_NAMED, STAGES
-from eges.core.warehouse import unique_name
 from eges.jobs.runner import Run, logged_progress
 
 log = logging.getLogger(__name__)
@@ -42,13 +43,18 @@ def tune(
     deadline, config = time.monotonic() + seconds, configure({})
     if config.model.preset:
         raise EgesError("A preset fixes the settings, so there is nothing to tune. Remove it.")
-    area = f"{config.run.warehouse}/work/tune-{unique_name()}"
+    owner = Run(unique_name(), config).record  # whose claim keeps the area from being cleaned
+    folder = f"work/tune/{unique_name()}"
+    area = owner.warehouse.locate(folder)
     if not config.field_names or config.model.kind != "eges":
         fixed = {*fixed, "model.id_prior"}
     trials = [
         (n, value) for n, values in ALTERNATIVES.items() if n not in fixed for value in values
     ]
-    try:
+    with owner.active(), ExitStack() as cleanup:
+        owner.claim([folder])
+        cleanup.callback(storage.delete, owner.location)
+        cleanup.callback(storage.delete, area)
         chosen: dict[str, Any] = {}
         best, longest = _score(Run("tune", config, date, area))
         log.info("As configured: NDCG %.4f", best)
@@ -66,8 +72,6 @@ def tune(
             if is_better:
                 best, chosen[name] = score, value
         return chosen
-    finally:
-        storage.delete_folder(area)
 
 
 def _score(run: Run) -> tuple[float, float]:

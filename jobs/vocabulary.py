@@ -9,7 +9,7 @@ from eges.core import fields, storage
 from eges.core.config import Fields, Graph
 from eges.core.errors import EgesError
 from eges.core.field_values import Field
-from eges.jobs.ingest import USABLE_EVENTS
+from eges.jobs.ingest import usable_events
 from eges.jobs.job import Figures, Job
 from eges.jobs.spark import reader, session
 
@@ -23,8 +23,10 @@ def unblocked(table: pa.Table, rules: Graph) -> pa.Table:
 def write_items(job: Job, counts: pa.Table) -> Figures:
     """Writes `items`, the most frequent first, and the `side_values` that their codes point to."""
     config, catalog = job.config, _NO_CATALOG.empty_table()
-    if config.catalog:
-        catalog = unblocked(storage.read_table(job.input("ingest", "catalog")), config.graph)
+    for latest in job.input_pieces("catalog")[-1:]:
+        catalog = unblocked(
+            storage.read_table(job.warehouse.locate(latest.folder, "items")), config.graph
+        )
     items = _number_items(counts, catalog)
     in_graph = len(items.filter(pc.field("events") >= config.graph.min_count))
     figures: Figures = {"items": len(items), "graph_items": in_graph}
@@ -65,13 +67,13 @@ def _number_items(counts: pa.Table, catalog: pa.Table) -> pa.Table:
 
 def _logged_fields(job: Job) -> pa.Table:
     """Each item's latest value in the window, for each field that the log holds."""
-    events = reader(session(job.config)).parquet(job.input("ingest", USABLE_EVENTS))
+    days = [usable_events(job, day) for day in job.input_pieces("events") if day.figures["events"]]
+    events = reader(session(job.config)).parquet(*days)
     latest = (
         F.max(F.when(F.size(side) > 0, F.struct("time", side)))[side].alias(side)
         for side in map(fields.side_column, range(len(job.config.events.fields)))
     )
-    in_window = F.col("day").between(job.window.first_read, job.window.last)
-    return events.where(in_window).groupBy("item_id").agg(*latest).toArrow()
+    return events.groupBy("item_id").agg(*latest).toArrow()
 
 
 def _fit(name: str, cells: pa.Array, rules: Fields) -> Field:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from eges.core.arrays import Flags, Floats, Ints, unit
-from eges.core.projection import Projection, lift
+from eges.core.projection import Projection
 
 _SHARPNESS = 1.5  # strong edges count for more than their weight
 _PULL = 0.7  # of an item's neighbours together, against 1 for the item itself
@@ -60,13 +60,17 @@ class Shaper:
             matrix /= np.sqrt(np.maximum(spread[::-1] / max(spread[-1], 1e-12), 1e-4))
         if len(matrix) >= _MIN_DIM_FOR_POPULARITY:
             matrix[:, -1] = 0
-        return unit(vectors @ matrix), Projection(centre, matrix, _popularity(shape, len(matrix)))
+        rise = np.zeros_like(centre)
+        rise[-1] = _popularity(shape, len(matrix))
+        return unit(vectors @ matrix), Projection(centre, matrix, rise)
 
     def lifted(self, vectors: Floats, shape: Shape) -> Floats:
         """With popularity as the last coordinate, so that cosine alone favours likely items."""
         fame = np.log1p(self.events) * (~self.is_cold | self.has_edges)
         heights = _popularity(shape, vectors.shape[1]) * (1 + 2 * fame / max(fame.max(), 1))
-        return lift(vectors, heights)
+        lifted = vectors.copy()
+        lifted[:, -1] += heights * vectors.any(axis=1)
+        return unit(lifted)
 
     def _filled(self, vectors: Floats, lacking: Flags) -> Floats:
         """Gives items that have edges, but were not trained, their neighbours' direction.

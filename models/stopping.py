@@ -1,12 +1,18 @@
 """Tells when further training only harms the vectors."""
 
 import numpy as np
+from pydantic import BaseModel
 
-from eges.core.arrays import Floats, Ints
+from eges.core.arrays import Ints
 from eges.models.metrics import Pairs, cosine_gains, mean_and_margin
 from eges.models.trainer import Trainer
 
 _MAX_PAIRS, _MAX_RIVALS = 2000, 2000
+
+
+class History(BaseModel):
+    curve: list[float] = []  # the mean gain at each check
+    best: list[float] = []  # each pair's gain at the best check
 
 
 class EarlyStop:
@@ -19,17 +25,15 @@ class EarlyStop:
         self._pairs = Pairs(pairs.sessions, *(self._items.searchsorted(end) for end in pairs[1:]))
         self._rivals = self._items.searchsorted(rivals)
         self._trainer, self._codes = trainer, [field[self._items] for field in codes]
-        self._best: Floats | None = None
-        self.curve: list[float] = []
 
-    def check(self) -> bool:
+    def check(self, history: History) -> bool:
         """Whether validation is now worse than at its best, by more than chance explains."""
         if not len(self._pairs.sessions):
             return False
         vectors, _ = self._trainer.embed(self._items, self._codes)
         gains = cosine_gains(vectors, self._pairs, self._rivals, self._trainer.items)
-        self.curve.append(round(float(gains.mean()), 4))
-        if self._best is None or gains.mean() > self._best.mean():
-            self._best = gains
-        fall, margin = mean_and_margin(self._best - gains, self._pairs.sessions)
+        history.curve.append(round(float(gains.mean()), 4))
+        if not history.best or gains.mean() > np.mean(history.best):
+            history.best = gains.tolist()
+        fall, margin = mean_and_margin(np.array(history.best) - gains, self._pairs.sessions)
         return fall > margin

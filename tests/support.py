@@ -10,13 +10,13 @@ import pandas as pd
 import eges
 from eges.core import storage
 from eges.core.config_file import load_config
+from eges.core.names import unique_name
 from eges.core.stages import STAGES
-from eges.core.warehouse import unique_name
 from eges.jobs.runner import Run
 
 BIN = Path(sys.executable).parent
 NOON = dt.datetime(2024, 1, 10, 12, tzinfo=dt.UTC)
-TABLES = ("items", "neighbors", "side", "context", "weights", "values", "signals")
+TABLES = ("items", "neighbors", "side", "context", "own", "weights", "values", "signals")
 PAPER_GRAPH = ("graph.directed=true", "graph.max_steps=1")
 EVENTS = '[events]\npath = "events.csv"\nuser = "user"\nitem = "item"\ntime = "time"\n'
 
@@ -60,7 +60,12 @@ class Result:
 
     @property
     def events(self):
-        return self.table("ingest", "events/usable=true")
+        return self.pieces("events", "usable=true")
+
+    def pieces(self, kind, table):
+        folders = (p.folder for p in self.commits["ingest"].pieces if p.kind == kind)
+        locations = (self.run.warehouse.locate(folder, table) for folder in folders)
+        return pd.concat(storage.read_table(x).to_pandas() for x in locations if storage.exists(x))
 
     @property
     def edges(self):

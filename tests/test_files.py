@@ -23,6 +23,10 @@ def read_back(result):
     return list(zip(events.user, events.item_id, events.time, strict=True))
 
 
+def counts(result):
+    return {name: result.figures("ingest")[name] for name in ("rows", "events", "set_aside")}
+
+
 VARIANTS = {
     "semicolons.csv": FRAME.to_csv(index=False, sep=";"),
     "tabs.tsv": FRAME.to_csv(index=False, sep="\t"),
@@ -46,7 +50,7 @@ def test_a_variant_reads_as_the_clean_file(project, name):
     clean, variant = project.ingest(), project.ingest(f"events.path={name}")
     assert [item for _, item, _ in read_back(clean)] == list(FRAME.item)
     assert read_back(variant) == read_back(clean)
-    assert variant.figures("ingest") == {"rows": 3, "events": 3, "set_aside": {}}
+    assert counts(variant) == {"rows": 3, "events": 3, "set_aside": {}}
 
 
 def test_daily_files_are_read_by_name_whatever_their_order_and_types(project):
@@ -70,8 +74,10 @@ def test_a_glob_and_a_date_pattern_choose_files(project):
         project.write(f"logs/2024-01-{day:02}/part.csv", f"user,item,time\nu,A,2024-01-{day:02}\n")
     assert project.ingest("events.path=logs/*-1?/*.csv").figures("ingest")["rows"] == 2
     pattern = ("events.path=logs/{date}", "graph.window_days=1")
+    project.write("logs/2023-01-01/part.csv", "unreadable, but never opened")
     one_day_and_its_eve = project.ingest(*pattern, date=dt.date(2024, 1, 10))
-    assert one_day_and_its_eve.figures("ingest")["rows"] == 2
+    assert len(one_day_and_its_eve.events) == 2
+    (project.folder / "logs/2023-01-01/part.csv").unlink()
     assert project.ingest(*pattern).commits["ingest"].date == dt.date(2024, 1, 11)
 
 
@@ -111,14 +117,14 @@ def test_an_ambiguous_date_asks_for_its_format(project):
 def test_unusable_rows_are_set_aside_and_do_not_choose_the_day(project):
     bad = [
         *("u,A,1970-01-01 00:00:00", "u,A,2099-01-01 00:00:00", "u,A,soon", f"u,,{at(0)}"),
-        *(f",A,{at(9000)}", f"u,1.23457E+18,{at(0)}", "u,A"),
+        *(f",A,{at(9000)}", f",A,{at(0)}", f"u,1.23457E+18,{at(0)}", "u,A"),
     ]
     result = project.write("events.csv", CLEAN + "\n".join(bad)).ingest()
     reasons = {"implausible_time": 2, "unreadable_time": 1, "no_item": 1, "anonymous": 1}
     reasons |= {"rounded_id": 1, "broken_row": 1}
     assert result.commits["ingest"].date == NOON.date()
-    assert result.figures("ingest") == {"rows": 10, "events": 3, "set_aside": reasons}
-    set_aside = result.table("ingest", "events/usable=false")
+    assert counts(result) == {"rows": 10, "events": 3, "set_aside": reasons}
+    set_aside = result.pieces("events", "usable=false")
     assert set_aside.reason.value_counts().to_dict() == reasons
     assert set_aside.file.str.endswith("events.csv").all()
     assert "u,A" in set(set_aside.row)
@@ -150,7 +156,7 @@ def test_a_catalogue_may_have_line_breaks_in_cells_a_title_and_any_line_ends(pro
     project.log(visits("AB")).catalog([], "brand")
     lines = ["Products", "item,note,brand", 'A,"one\r\ntwo","x"', "B,,y"]
     project.write("catalog.csv", "".join(map(str.__add__, lines, ends)) + "C,,z")
-    catalog = project.ingest().table("ingest", "catalog")
+    catalog = project.ingest().pieces("catalog", "items")
     assert {row.item_id: list(row.side_0) for row in catalog.itertuples()} == {
         "A": ["x"],
         "B": ["y"],

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from eges.core.tiles import NEGATIVE, POSITIVE, Tiles
 from eges.models.metrics import Pairs
-from eges.models.stopping import EarlyStop
+from eges.models.stopping import EarlyStop, History
 from eges.models.trainer import Trainer
 
 KINDS = ["bge", "ges", "eges"]
@@ -145,10 +145,10 @@ def test_early_stopping_waits_for_a_fall_beyond_chance():
     trainer, random = make("bge", items=400, side_values=0, dim=8), np.random.default_rng(0)
     stop = EarlyStop(trainer, [], Pairs(np.arange(200), np.arange(200), np.arange(200, 400)))
     twins = np.tile(random.normal(size=(200, 8)), (2, 1))
-    noise, verdicts = random.normal(size=twins.shape), []
+    noise, verdicts, history = random.normal(size=twins.shape), [], History()
     for level in (2, 0.5, 0.5, 2):
         trainer.inputs.values.assign(twins + level * noise + random.normal(0, 1e-4, twins.shape))
-        verdicts.append(stop.check())
+        verdicts.append(stop.check(history))
     assert verdicts == [False, False, False, True]
 
 

@@ -54,7 +54,8 @@ def test_a_basket_depends_on_neither_row_order_nor_how_ids_sort(project):
 def test_a_duplicated_event_counts_once(project):
     rows = [("u", "A", at(0), "view"), ("u", "B", at(1), "view")] * 2 + [("u", "B", at(1), "cart")]
     result = project.log(rows, "action").graph(ACTIONS)
-    assert result.figures("sessions") == {"events": 3, "sessions": 1, "dropped": {"duplicate": 2}}
+    counts = {"events": 3, "sessions": 1, "dropped": {"duplicate": 2}, "new_days": 1}
+    assert result.figures("sessions") == counts
     assert result.edges == {("A", "B"): 1}
 
 

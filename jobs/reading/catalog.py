@@ -19,7 +19,12 @@ def wanted_columns(catalog: Catalog) -> dict[str, str]:
     roles = {
         role: name for role in ("item", "title", "available") if (name := getattr(catalog, role))
     }
-    return roles | {side_column(position): name for position, name in enumerate(catalog.fields)}
+    sides = {side_column(position): name for position, name in enumerate(catalog.fields)}
+    return roles | sides | dict(zip(identity_columns(catalog), catalog.identity, strict=True))
+
+
+def identity_columns(catalog: Catalog) -> list[str]:
+    return [f"identity_{position}" for position in range(len(catalog.identity))]
 
 
 def with_usual_title(files: SourceFiles) -> SourceFiles:

@@ -19,7 +19,7 @@ def wanted_columns(events: Events) -> dict[str, str]:
 
 
 def parse(frame: DataFrame, time_format: str | None, latest: dt.date) -> DataFrame:
-    """The columns of an event, then those of a set-aside row, which are null in a usable one."""
+    """The columns of an event, its `file`, and those of a set-aside row, null in a usable one."""
     dwell = values.number(frame, "dwell") if "dwell" in frame.columns else F.lit(None)
     rows = frame.withColumns(
         {
@@ -29,10 +29,11 @@ def parse(frame: DataFrame, time_format: str | None, latest: dt.date) -> DataFra
             "instant": values.instant(frame, "time", time_format),
         }
     ).withColumn("day", F.to_date("instant"))
+    is_plausible = F.col("day").between(_EARLIEST, latest)
     reason = (
         faults.row_fault(F.col("item_id"))
         .when(F.isnull("instant"), "unreadable_time")
-        .when(~F.col("day").between(_EARLIEST, latest), "implausible_time")
+        .when(~is_plausible, "implausible_time")
         .when(F.isnull("user_id") & F.isnull("session_id"), faults.ANONYMOUS)
     )
     is_set_aside = F.col("reason").isNotNull()
@@ -42,11 +43,11 @@ def parse(frame: DataFrame, time_format: str | None, latest: dt.date) -> DataFra
         _hashed("session_id").alias("visit"),
         "item_id",
         F.col("instant").alias("time"),
-        "day",
+        F.when(is_plausible, F.col("day")).alias("day"),
         F.lower(values.optional_text(frame, "action")).alias("action"),
         dwell.cast("double").alias("dwell"),
         *(values.text_list(frame, c).alias(c) for c in frame.columns if c.startswith("side_")),
-        F.when(is_set_aside, F.col("file")).alias("file"),
+        "file",
         "reason",
         F.when(F.col("reason").endswith("_time"), F.col("time").cast("string"))
         .when(is_set_aside, F.col("item_id"))

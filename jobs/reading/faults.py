@@ -1,7 +1,6 @@
 """Why a row is set aside, and when there are too many such rows to go on."""
 
-from collections.abc import Mapping
-from urllib.parse import unquote
+from collections import Counter
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -9,8 +8,8 @@ from pyspark.sql import functions as F
 from eges.core.errors import EgesError
 from eges.jobs.reading import values
 
-SET_ASIDE = "file string, reason string, value string, row string"
 ANONYMOUS = "anonymous"
+_UNKNOWN_AVAILABILITY = "unknown_availability"
 _TOLERATED_ROWS = 10
 
 # reason -> the cause and the mend. An anonymous row is unusable, but nothing is wrong with it.
@@ -23,7 +22,7 @@ MALFORMED = {
     "such as 'dd/MM/yyyy HH:mm' or 'MM/dd/yyyy HH:mm'",
     "implausible_time": "has a time before 1980 or in the future. Check events.time and "
     "events.time_format",
-    "unknown_availability": "has an availability that is not true, false, yes, no or a stock "
+    _UNKNOWN_AVAILABILITY: "has an availability that is not true, false, yes, no or a stock "
     "level. Check catalog.available",
 }
 
@@ -38,35 +37,43 @@ def row_fault(item: Column) -> Column:
     )
 
 
-def reason_counts() -> list[Column]:
-    """Aggregates that count all `rows`, and those with each reason."""
-    reasons = [*MALFORMED, ANONYMOUS]
-    return [
-        F.count("*").alias("rows"),
-        *(F.count_if(F.col("reason") == r).alias(r) for r in reasons),
-    ]
+def set_aside(rows: DataFrame) -> DataFrame:
+    return rows.where(F.col("reason").isNotNull()).select("file", "reason", "value", "row")
 
 
-def found_reasons(counts: Mapping[str, int]) -> dict[str, int]:
-    return {reason: counts[reason] for reason in [*MALFORMED, ANONYMOUS] if counts[reason]}
+class Counts:
+    """Rows, and those of them that are set aside for each reason."""
 
+    def __init__(self) -> None:
+        self.rows = 0
+        self.set_aside: Counter[str] = Counter()
+        self._examples: dict[str, tuple[int, str, str | None]] = {}
 
-def refuse_if_malformed(
-    counts: Mapping[str, int], max_share: float, set_aside: DataFrame, location: str
-) -> None:
-    malformed = sum(counts[reason] for reason in MALFORMED)
-    too_many = malformed > max(_TOLERATED_ROWS, max_share * counts["rows"])
-    # Without its row, an item would be recommended although it may be unavailable.
-    too_many |= counts["unknown_availability"] > 0
-    if not (too_many or 0 < malformed == counts["rows"] - counts[ANONYMOUS]):
-        return
-    reason = max(
-        MALFORMED, key=lambda r: (r == "unknown_availability" and counts[r] > 0, counts[r])
-    )
-    example = set_aside.where(F.col("reason") == reason).head(1)[0]
-    shown = f" ({example.value[:60]!r})" if example.value else ""
-    raise EgesError(
-        f"{malformed:,} of {counts['rows']:,} rows are malformed. A row of "
-        f"{unquote(example.file).removeprefix('file://')}{shown} {MALFORMED[reason]}. "
-        f"All of them are in {location}."
-    )
+    def add(self, reason: str | None, rows: int, file: str, value: str | None) -> None:
+        self.rows += rows
+        if reason:
+            self.set_aside[reason] += rows
+            if rows > self._examples.get(reason, (0,))[0]:
+                self._examples[reason] = rows, file, value
+
+    @property
+    def malformed(self) -> int:
+        return self.set_aside.total() - self.set_aside[ANONYMOUS]
+
+    def are_too_malformed(self, max_share: float) -> bool:
+        return (
+            self.malformed > max(_TOLERATED_ROWS, max_share * self.rows)
+            or 0 < self.malformed == self.rows - self.set_aside[ANONYMOUS]
+            # Without its row, an item would be recommended although it may be unavailable.
+            or _UNKNOWN_AVAILABILITY in self.set_aside
+        )
+
+    def refusal(self, location: str) -> EgesError:
+        found = self.set_aside.keys() & MALFORMED.keys()
+        reason = max(found, key=lambda r: (r == _UNKNOWN_AVAILABILITY, self.set_aside[r], r))
+        _, file, value = self._examples[reason]
+        shown = f" ({value[:60]!r})" if value else ""
+        return EgesError(
+            f"{self.malformed:,} of {self.rows:,} rows are malformed. A row of {file}{shown} "
+            f"{MALFORMED[reason]}. All of them are in {location}."
+        )

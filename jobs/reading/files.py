@@ -1,11 +1,13 @@
 """Reads a source's files into frames whose columns have our names, whatever the files call them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 from typing import Self
+from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -29,15 +31,21 @@ class SourceFiles:
     columns: Mapping[str, str]  # our name -> the config's
 
     @classmethod
-    def check(cls, files: Sequence[File], source: Source, columns: Mapping[str, str]) -> Self:
-        """Fails on a missing column before Spark has started."""
+    def check(
+        cls,
+        files: Sequence[File],
+        source: Source,
+        columns: Mapping[str, str],
+        keys_seen: bool = False,
+    ) -> Self:
+        """Fails on a missing column before Spark has started. `keys_seen`: other files had all."""
         groups = defaultdict(list)
         for file in files:
             groups[inspect(file.location, source, list(columns.values()))].append(file.location)
         for name in columns.values():
             lacking = [layout for layout in groups if find_column(layout, name) is None]
             # JSON omits the keys that a record lacks, so a key need not be in every file.
-            if len(lacking) < len(groups):
+            if keys_seen or len(lacking) < len(groups):
                 lacking = [layout for layout in lacking if not isinstance(layout, JsonLines)]
             if lacking:
                 raise EgesError(_no_such_column(groups[lacking[0]][0], lacking[0], name))
@@ -87,6 +95,12 @@ class SourceFiles:
             if pa.types.is_timestamp(kind) and kind.unit == "ns":
                 return _from_nanoseconds(column, naive=kind.tz is None)
         return column
+
+
+def path_of(location: str, encoded: bool = False) -> str:
+    """What a location has in common with the `file` of its rows, which Spark gives `encoded`."""
+    path = re.sub(r"^file:/*", "/", location)
+    return unquote(path) if encoded else path
 
 
 def _from_nanoseconds(column: Column, naive: bool) -> Column:

@@ -17,10 +17,11 @@ from eges.core.choices import Ranking
 from eges.core.errors import EgesError
 from eges.core.field_values import Field
 from eges.core.flat_samples import flatten
+from eges.core.names import FORMAT_VERSION
 from eges.core.projection import Projection
 from eges.core.text import spelled
-from eges.core.versions import MANIFEST, find_version
-from eges.core.warehouse import FORMAT_VERSION, Warehouse
+from eges.core.versions import MANIFEST, find_version, version_named
+from eges.core.warehouse import Warehouse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,9 +32,13 @@ Item: TypeAlias = str | int | Mapping[str, Any]
 MAX_BASKET = 100  # each member scores every member's candidates
 
 
-def load(warehouse: str | Path, date: str | dt.date | None = None) -> Tables:
-    """The current version of a warehouse, or the newest version of one day."""
+def load(
+    warehouse: str | Path, date: str | dt.date | None = None, version: str | None = None
+) -> Tables:
+    """The current version, the last accepted one of a `date`, or any `version` by its name."""
     store = Warehouse(storage.absolute(warehouse))
+    if version:
+        return Tables(store, version_named(store, version).name)
     try:
         day = None if date is None else dt.datetime.fromisoformat(str(date)).date()
     except ValueError:

@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 import typer
 
 import eges
+from eges.cli import operations, pipeline
 from eges.cli.demo import run_demo
 from eges.cli.local_airflow import run_airflow
-from eges.cli.pipeline import run_pipeline
+from eges.cli.options import ConfigFile, Overrides, WarehouseOption, day_option
 from eges.cli.terminal import messages, show_logs, show_neighbors
 from eges.cli.tune import write_tuned
 from eges.core import settings_reference, storage
@@ -28,32 +29,33 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-
-
-def _day_option(help_text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        formats=["%Y-%m-%d"], metavar="DAY", help=help_text
-    )
-    return option
+app.add_typer(operations.app)
 
 
 @app.command()
 def run(
-    config: Annotated[Path, typer.Argument(help="A TOML file.")],
+    config: ConfigFile,
     date: Annotated[
         dt.datetime | None,
-        _day_option("YYYY-MM-DD. By default, the last finished day with events."),
+        day_option("YYYY-MM-DD. By default, the last finished day with events."),
     ] = None,
-    warehouse: Annotated[
-        str | None, typer.Option(metavar="DIR", help="By default, `warehouse` beside the config.")
-    ] = None,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Overrides a setting. Repeatable."),
-    ] = None,
+    warehouse: WarehouseOption = None,
+    overrides: Overrides = None,
 ) -> None:
     """Run every stage for one day and publish a version."""
-    run_pipeline(load_config(config, overrides or (), warehouse), date and date.date())
+    pipeline.run_pipeline(load_config(config, overrides or (), warehouse), date and date.date())
+
+
+@app.command()
+def backfill(
+    config: ConfigFile,
+    first: Annotated[dt.datetime, day_option("The first day, as YYYY-MM-DD.", "--from")],
+    last: Annotated[dt.datetime, day_option("The last day, which is included.", "--to")],
+    warehouse: WarehouseOption = None,
+    overrides: Overrides = None,
+) -> None:
+    """Run each day of a range, as it would have run then."""
+    pipeline.backfill(load_config(config, overrides or (), warehouse), first.date(), last.date())
 
 
 @app.command()
@@ -63,7 +65,7 @@ def tune(
         Path | None, typer.Option(metavar="FILE", help="By default, NAME.tuned.toml beside it.")
     ] = None,
     minutes: Annotated[float, typer.Option(min=0, help="The time budget.")] = 30,
-    date: Annotated[dt.datetime | None, _day_option("As for `run`.")] = None,
+    date: Annotated[dt.datetime | None, day_option("As for `run`.")] = None,
 ) -> None:
     """Search the costlier settings on held-out sessions, and write a config with the best."""
     write_tuned(config, out or config.with_suffix(".tuned.toml"), minutes, date and date.date())
@@ -81,7 +83,7 @@ def similar(
     ] = None,
     k: Annotated[int, typer.Option("-k", min=1, help="How many to list.")] = 10,
     ranking: Annotated[Ranking | None, typer.Option(help="By default, as published.")] = None,
-    date: Annotated[dt.datetime | None, _day_option("By default, the current version.")] = None,
+    date: Annotated[dt.datetime | None, day_option("By default, the current version.")] = None,
 ) -> None:
     """Print the neighbours of an item, a basket or a new item, with their titles."""
     new_item: dict[str, list[str]] = {}
@@ -97,7 +99,7 @@ def similar(
 def samples(
     warehouse: Annotated[str, typer.Argument(help="A warehouse with a published version.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="The Parquet file to write.")],
-    date: Annotated[dt.datetime | None, _day_option("By default, the current version.")] = None,
+    date: Annotated[dt.datetime | None, day_option("By default, the current version.")] = None,
 ) -> None:
     """Write a version's training samples with one row for each sample."""
     rows, count = eges.load(warehouse, date).samples(), 0
@@ -126,7 +128,7 @@ def airflow(
     home: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, `.airflow` beside the config.")
     ] = None,
-    date: Annotated[dt.datetime | None, _day_option("A day to run at once.")] = None,
+    date: Annotated[dt.datetime | None, day_option("A day to run at once.")] = None,
     schedule: Annotated[bool, typer.Option(help="Turn it off for a log that has ended.")] = True,
 ) -> None:
     """Start a local Airflow with a DAG for each config. Ctrl-C stops it."""

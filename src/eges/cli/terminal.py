@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich import progress as bars
 from rich.console import Console
@@ -12,7 +12,7 @@ from rich.console import Console
 from eges.core.stages import Stage
 from eges.core.warehouse import Commit
 from eges.jobs.job import Progress
-from eges.jobs.runner import logged_progress
+from eges.jobs.runner import describe, logged_progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,8 +56,7 @@ def progress_bar(stage: Stage) -> Iterator[Progress]:
 
 def show_finished(stage: Stage, commit: Commit, reused: bool) -> None:
     took = "reused" if reused else f"{commit.seconds:.1f} s"
-    summary = commit.figures.get("summary") or _describe(commit.figures)
-    messages.print(f"✓ {stage.name:<9} {took:>8}  {summary}")
+    messages.print(f"✓ {stage.name:<9} {took:>8}  {describe(commit.figures)}")
 
 
 def show_neighbors(neighbors: "pd.DataFrame") -> None:
@@ -65,13 +64,3 @@ def show_neighbors(neighbors: "pd.DataFrame") -> None:
     for row in neighbors.fillna({"title": ""}).itertuples():
         line = f"{row.rank:>3}  {row.score:.3f}  {row.neighbor_id:<{width}}  {row.title}".rstrip()
         print(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line))  # a title must not steer the terminal
-
-
-def _describe(figures: dict[str, Any]) -> str:
-    """The counts and names that are not zero or empty."""
-    parts = []
-    for name, value in figures.items():
-        if value and not isinstance(value, list):
-            text = f"({_describe(value)})" if isinstance(value, dict) else value
-            parts.append(f"{name.replace('_', ' ')} {f'{text:,}' if type(text) is int else text}")
-    return ", ".join(parts)

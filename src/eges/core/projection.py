@@ -10,24 +10,20 @@ from eges.core.arrays import Floats, to_lists, to_matrix, unit
 class Projection(NamedTuple):
     centre: Floats  # [dim]
     matrix: Floats  # [dim, dim]
-    height: float  # a cold item's last coordinate, which the matrix leaves free
+    rise: Floats  # [dim]; a cold item's popularity, along the one axis that the matrix leaves free
 
     def apply(self, vectors: Floats) -> Floats:
-        return lift(unit((unit(vectors) - self.centre) @ self.matrix), self.height)
+        return unit(unit((unit(vectors) - self.centre) @ self.matrix) + self.rise)
+
+    def rotated(self, trained: Floats, published: Floats) -> "Projection":
+        """The same map, once each of the two spaces has been rotated."""
+        matrix = trained.T @ self.matrix @ published
+        return Projection(self.centre @ trained, matrix, self.rise @ published)
 
     def to_arrow(self) -> pa.Table:
-        parts = {"centre": self.centre, "matrix": self.matrix}
-        lists = {name: to_lists(values.reshape(1, -1)) for name, values in parts.items()}
-        return pa.table(lists | {"height": [float(self.height)]})
+        return pa.table({name: to_lists(v.reshape(1, -1)) for name, v in self._asdict().items()})
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> Self:
-        centre, matrix = (to_matrix(table[name])[0] for name in ("centre", "matrix"))
-        return cls(centre, matrix.reshape(len(centre), -1), table["height"][0].as_py())
-
-
-def lift(vectors: Floats, heights: Floats | float) -> Floats:
-    """Adds to the last coordinate and rescales. A row of zeros is no vector, and stays so."""
-    lifted = vectors.copy()
-    lifted[..., -1] += heights * vectors.any(axis=-1)
-    return unit(lifted)
+        centre, matrix, rise = (to_matrix(table[name])[0] for name in cls._fields)
+        return cls(centre, matrix.reshape(len(centre), -1), rise)

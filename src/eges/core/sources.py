@@ -6,34 +6,50 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from eges.core import storage
-from eges.core.config import Config
+from eges.core.config import DATE, Config
 from eges.core.errors import EgesError
 from eges.core.storage import File
+from eges.core.warehouse import AREAS, DECISIONS, POINTER
 from eges.core.window import Window, today
 
-_DATE = "{date}"
 _ISO_DATE = "[0-9]" * 4 + "-[0-9][0-9]" * 2
 
 
-def catalog_files(config: Config) -> list[File]:
-    if not config.catalog:
-        return []
-    path = config.catalog.path
-    return _require(_find(path, config), "catalog.path", path)
+def catalog_snapshots(config: Config) -> dict[dt.date, list[File]]:
+    """In order of day. Without a `{date}` pattern there is one, as old as can be."""
+    snapshots: dict[dt.date, list[File]] = {}
+    if config.catalog:
+        path = config.catalog.path
+        for file in _require(_find(path, config), "catalog.path", path):
+            snapshots.setdefault(day_named(file, path) or dt.date.min, []).append(file)
+    return dict(sorted(snapshots.items()))
 
 
 def event_files(config: Config, date: dt.date | None) -> list[File]:
-    """With a `{date}` pattern, only the files of the window that ends on `date`."""
+    """With a `{date}` pattern, only the files that a run of `date` looks at."""
     path = config.events.path
-    files = _find(path.replace(_DATE, _ISO_DATE), config)
+    files = _find(path, config)
     if len(files) > 1:  # a folder may hold the catalogue too
-        files = sorted(set(files) - set(catalog_files(config)))
-    if _DATE in path:
-        first = Window.ending(date, config).first_read if date else dt.date.min
+        files = sorted(set(files).difference(*catalog_snapshots(config).values()))
+    if DATE in path:
+        first = Window.ending(date, config).first_seen if date else dt.date.min
         last = date or today(config)
-        files = [file for file in files if str(first) <= _day_named(file, path) <= str(last)]
+        files = [file for file in files if first <= (day_named(file, path) or last) <= last]
         path += f" up to {last}"
     return _require(files, "events.path", path)
+
+
+def day_named(file: File, pattern: str) -> dt.date | None:
+    if DATE not in pattern:
+        return None
+    depth = pattern[: pattern.index(DATE)].count("/")
+    day = re.findall(_ISO_DATE, file.location.split("/")[depth])[0]
+    try:
+        return dt.date.fromisoformat(day)
+    except ValueError:
+        raise EgesError(
+            f"{file.location} is named for {day}, which is no day. Rename it."
+        ) from None
 
 
 def _require(files: list[File], setting: str, path: str) -> list[File]:
@@ -48,15 +64,18 @@ def _require(files: list[File], setting: str, path: str) -> list[File]:
 def _find(pattern: str, config: Config) -> list[File]:
     """The data files at or below each match of a glob."""
     warehouse = config.run.warehouse
-    work_areas = tuple(f"{warehouse}/{area}/" for area in ("work", "runs", "versions"))
+    ours = (
+        *(f"{warehouse}/{area}/" for area in AREAS),
+        *(f"{warehouse}/{name}" for name in (POINTER, DECISIONS)),
+    )
     return [
         file
-        for match in _expand(pattern)
+        for match in _expand(pattern.replace(DATE, _ISO_DATE))
         for file in storage.list_files(match)
         if file.size
         # Names that start with _ or . are markers, checksums and unfinished uploads.
         and not re.search(r"/[_.]|\.toml$", file.location.removeprefix(match))
-        and not file.location.startswith(work_areas)
+        and not file.location.startswith(ours)
     ]
 
 
@@ -77,9 +96,3 @@ def _expand(pattern: str) -> list[str]:
             if name == part or (fnmatchcase(name, part) and not name.startswith(("_", ".")))
         ]
     return matches
-
-
-def _day_named(file: File, pattern: str) -> str:
-    depth = pattern[: pattern.index(_DATE)].count("/")
-    days: list[str] = re.findall(_ISO_DATE, file.location.split("/")[depth])
-    return days[0]

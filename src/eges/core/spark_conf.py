@@ -15,6 +15,8 @@ def launch_properties(config: Config, master: str) -> dict[str, str]:
             "spark.ui.showConsoleProgress": "false",
             "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
             "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+            # A job that lists folders pays only on a cluster.
+            "spark.sql.sources.parallelPartitionDiscovery.threshold": "1000000",
             # Hadoop's default writes a checksum beside each file, and fails on a colon in a name.
             "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
         }

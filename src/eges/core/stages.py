@@ -31,11 +31,14 @@ class Stage:
 STAGES = (
     Stage(
         "ingest",
-        "Reads the events and the catalogue, and sets unusable rows aside.",
-        ("events", "catalog", "graph.window_days", "sessions.gap_minutes"),
+        "Reads the new days and the catalogue, sets unusable rows aside, and judges each day.",
+        (
+            *("events", "catalog", "graph.window_days", "sessions.gap_minutes"),
+            *("calendar", "gate.check_days", "gate.accept_days"),
+        ),
         on_spark=True,
     ),
-    Stage("sessions", "Cuts the events into sessions.", ("sessions",), on_spark=True),
+    Stage("sessions", "Cuts the new days into sessions.", ("sessions",), on_spark=True),
     Stage(
         "graph",
         "Builds the vocabulary, the side codes and the weighted edges.",
@@ -52,7 +55,11 @@ STAGES = (
     Stage(
         "train",
         "Fits the model with TensorFlow.",
-        ("train", "model.preset", "model.kind", "model.dim", "model.id_prior"),
+        (
+            *("train.epochs", "train.early_stop", "train.optimizer", "train.learning_rate"),
+            *("train.weight_rate", "train.batch_tiles", "train.require_gpu", "train.warm_start"),
+            *("model.preset", "model.kind", "model.dim", "model.id_prior"),
+        ),
     ),
     Stage(
         "calibrate",
@@ -66,6 +73,11 @@ STAGES = (
         ("evaluate",),
         reusable=False,  # it also scores the previous version, which may have changed
     ),
-    Stage("publish", "Writes a version that readers see whole or not at all.", (), reusable=False),
+    Stage(
+        "publish",
+        "Writes a version in the stable space, and makes it current if it passes the gate.",
+        ("gate",),
+        reusable=False,
+    ),
 )
 STAGE_NAMED = {stage.name: stage for stage in STAGES}

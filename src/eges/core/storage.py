@@ -57,6 +57,10 @@ def list_files(location: str) -> list[File]:
     )
 
 
+def is_unchanged(file: File) -> bool:
+    return list_files(file.location) == [file]
+
+
 def list_names(folder: str) -> list[str]:
     """The names directly in a folder, in order. What is not a folder has none."""
     system, path = _resolve(folder)
@@ -86,8 +90,13 @@ def create(location: str) -> Iterator[pa.NativeFile]:
     draft = path if is_object else f"{folder}/.{uuid.uuid4().hex}"
     if not is_object:
         system.create_dir(folder)
-    with system.open_output_stream(draft, compression=None) as stream:
-        yield stream
+    try:
+        with system.open_output_stream(draft, compression=None) as stream:
+            yield stream
+    except BaseException:
+        with suppress(OSError):
+            system.delete_file(draft)
+        raise
     if not is_object:
         system.move(draft, path)
 
@@ -97,9 +106,9 @@ def read_json(location: str) -> Any:
         return json.loads(stream.read())
 
 
-def write_json(location: str, document: Any) -> None:
+def write_json(location: str, document: Any, indent: int | None = 2) -> None:
     with create(location) as stream:
-        stream.write(json.dumps(document, indent=2, ensure_ascii=False).encode())
+        stream.write(json.dumps(document, indent=indent, ensure_ascii=False).encode())
 
 
 def read_table(
@@ -135,10 +144,12 @@ def write_table(folder: str, table: pa.Table, number: int = 0, codec: str = "sna
         )
 
 
-def delete_folder(folder: str) -> None:
-    system, path = _resolve(folder)
-    with suppress(FileNotFoundError):
-        system.delete_dir(path)
+def delete(location: str) -> None:
+    """A file or a folder, if there is one."""
+    system, path = _resolve(location)
+    kind = system.get_file_info(path).type
+    if kind != fs.FileType.NotFound:
+        (system.delete_dir if kind == fs.FileType.Directory else system.delete_file)(path)
 
 
 def copy_table(source: str, destination: str) -> None:

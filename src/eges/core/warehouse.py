@@ -1,22 +1,22 @@
-"""The warehouse's working area: attempts, the markers that commit them, and runs.
+"""The warehouse's working area: the attempts at stages, and the markers that commit them.
 
-A stage writes into a folder of its own attempt and commits by writing a marker last. Nothing is
+A stage writes into a folder of its own attempt and commits by writing a marker last. No data is
 ever renamed into place or overwritten, so a crash leaves only an uncommitted folder behind.
 """
 
 import datetime as dt
-import hashlib
-import json
-import uuid
+from contextlib import AbstractContextManager
 from typing import Any
 
 from pydantic import BaseModel
 
-from eges.core import storage
-from eges.core.errors import EgesError
+from eges.core import locks, storage
+from eges.core.names import FORMAT_VERSION, unique_name
+from eges.core.pieces import Piece
 
-FORMAT_VERSION = 1
 MARKER = "_commit.json"
+AREAS = ("days", "surveys", "work", "runs", "versions", "reports", "tensorboard")
+POINTER, DECISIONS = "current.json", "decisions.json"
 
 
 class Commit(BaseModel):
@@ -29,16 +29,7 @@ class Commit(BaseModel):
     seconds: float
     settings: dict[str, Any]
     figures: dict[str, Any]
-
-
-def fingerprint(*parts: Any) -> str:
-    text = json.dumps([FORMAT_VERSION, *parts], sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
-
-
-def unique_name() -> str:
-    """A name that no other process picks, and that sorts by time."""
-    return f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}"
+    pieces: list[Piece] = []  # the part of its output that other runs share
 
 
 class Warehouse:
@@ -48,34 +39,21 @@ class Warehouse:
     def locate(self, *parts: str) -> str:
         return "/".join([self.root, *parts])
 
+    def lock(self) -> AbstractContextManager[None]:
+        """Held to publish, to clean, and to claim what cleaning must spare. Readers need none."""
+        return locks.hold(self.locate(".lock"))
+
     def new_attempt(self, stage: str, key: str) -> str:
         return f"work/{stage}/{key}/{unique_name()}"
 
     def find_commit(self, stage: str, key: str) -> Commit | None:
-        """The first finished attempt with this fingerprint."""
+        """The first finished attempt with this fingerprint whose pieces still exist."""
         attempts = self.locate("work", stage, key)
         markers = (f"{attempts}/{name}/{MARKER}" for name in storage.list_names(attempts))
-        return next((_read(marker) for marker in markers if storage.exists(marker)), None)
+        commits = (
+            Commit.model_validate(storage.read_json(m)) for m in markers if storage.exists(m)
+        )
+        return next((c for c in commits if all(p.is_whole(self.root) for p in c.pieces)), None)
 
     def commit(self, commit: Commit) -> None:
         storage.write_json(self.locate(commit.folder, MARKER), commit.model_dump(mode="json"))
-
-    def record(self, run: str, stage: str, commit: Commit) -> None:
-        """Notes which attempt a run uses, so that its later stages read just that one."""
-        storage.write_json(self._record(run, stage), commit.model_dump(mode="json"))
-
-    def recorded(self, run: str, stage: str) -> Commit:
-        if not storage.exists(self._record(run, stage)):
-            raise EgesError(
-                f"{self.root} has no output of {stage} for this run. Run {stage} first, and check "
-                "that every task sees the same warehouse."
-            )
-        return _read(self._record(run, stage))
-
-    def _record(self, run: str, stage: str) -> str:
-        # Hashed, because a scheduler's run names are free text.
-        return self.locate("runs", fingerprint(run), f"{stage}.json")
-
-
-def _read(marker: str) -> Commit:
-    return Commit.model_validate(storage.read_json(marker))

@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 
 from eges.core.config import Config
 
+LOOKBACK_DAYS = 30
+
 
 @dataclass(frozen=True)
 class Window:
@@ -20,6 +22,11 @@ class Window:
         first = date - dt.timedelta(config.graph.window_days - 1)
         tail = dt.timedelta(math.ceil(config.sessions.gap_minutes / (24 * 60)))
         return cls(first - tail, first, date)
+
+    @property
+    def first_seen(self) -> dt.date:
+        """The earliest day that the window's own are judged against."""
+        return self.first_read - dt.timedelta(LOOKBACK_DAYS)
 
     def __str__(self) -> str:
         return f"{self.first} to {self.last}"

@@ -1,0 +1,53 @@
+"""What follows every run, however it ended: its report, and cleaning."""
+
+import datetime as dt
+import logging
+
+from eges.core import reports, retention
+from eges.core.names import dated_name
+from eges.core.reports import Summary
+from eges.core.stages import STAGES
+from eges.core.window import today
+from eges.jobs.runner import Run
+from eges.reader import Tables
+from eges.report.page import render
+
+log = logging.getLogger(__name__)
+
+
+def report(run: Run) -> Summary:
+    """Also ends the run, as far as cleaning is concerned."""
+    with run.record.active():
+        run.record.update(awaits_task=False)
+        summary = _summarise(run)
+        tables = Tables(run.warehouse, summary.version) if summary.version else None
+        reports.save(run.warehouse, summary, render(summary, tables))
+    log.info("Report: %s", reports.page_location(run.warehouse, summary.name))
+    return summary
+
+
+def clean(run: Run) -> dict[str, int]:
+    """Applies the whole retention policy. Returns the bytes freed in each area."""
+    return retention.clean(run.warehouse, run.config.keep)
+
+
+def _summarise(run: Run) -> Summary:
+    commits, failure = run.record.commits(), run.record.failure()
+    if published := commits.get("publish"):
+        outcome = {name: published.figures[name] for name in ("verdict", "reasons", "version")}
+    else:
+        stopped = f"{STAGES[len(commits)].name} did not finish: it was stopped or never started."
+        outcome = {
+            "verdict": "rejected" if failure and failure.rejected else "failed",
+            "reasons": [failure.message if failure else stopped],
+            "version": None,
+        }
+    date = commits["ingest"].date if commits else run.date or today(run.config)
+    return Summary(
+        name=dated_name(date),
+        run=run.name,
+        date=date,
+        finished_at=dt.datetime.now(dt.UTC),
+        stages={name: {"seconds": c.seconds} | c.figures for name, c in commits.items()},
+        **outcome,
+    )

@@ -1,0 +1,98 @@
+"""The reasons for which a run may not become current. Each is a sentence that names the mend."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from eges.core.config_operations import Gate
+from eges.core.errors import RejectedError
+from eges.core.versions import Version, last_accepted, list_versions
+from eges.core.warehouse import Commit, Warehouse
+
+_MAX_TOP_DIRECTION_SHARE = 0.98
+_MIN_EDGE_AUC, _MIN_LOSS_FALL = 0.75, 0.05
+
+
+def enforce(stage: str, commit: Commit, warehouse: Warehouse) -> None:
+    """Ends a run after a stage whose figures condemn it."""
+    if stage == "ingest" and (reasons := list(_bad_day(commit, warehouse))):
+        raise RejectedError(reasons[0])
+    if stage == "publish" and commit.figures["verdict"] != "accepted":
+        version, verdict = commit.figures["version"], commit.figures["verdict"]
+        raise RejectedError(
+            f"The version of {commit.date} is {verdict}. {' '.join(commit.figures['reasons'])} "
+            f"To use it as it is: eges promote {warehouse.root} {version}"
+        )
+
+
+def reasons_to_reject(commits: dict[str, Commit], warehouse: Warehouse, rules: Gate) -> list[str]:
+    """With no accepted version up to the run's day, only unsound vectors give one."""
+    figures = {name: commit.figures for name, commit in commits.items()}
+    reasons = [*_bad_day(commits["ingest"], warehouse), *_unsound(figures["evaluate"]["soundness"])]
+    if last := last_accepted(warehouse, commits["ingest"].date):
+        window_days = commits["ingest"].settings["graph"]["window_days"]
+        reasons += _lost_coverage(figures, window_days, last, rules.max_coverage_fall)
+        reasons += _lost_recall(figures["evaluate"], last, rules.max_recall_fall)
+    return reasons
+
+
+def _bad_day(ingest: Commit, warehouse: Warehouse) -> Iterator[str]:
+    day = str(ingest.date)
+    if not (cause := ingest.figures["excluded_days"].get(day)):
+        return
+    accepted = (v for v in list_versions(warehouse) if v.status == "accepted")
+    if any(
+        version.date < ingest.date
+        or day not in version.manifest["stages"]["ingest"]["excluded_days"]
+        for version in accepted
+        if version.date <= ingest.date
+    ):
+        yield (
+            f"The input of {day} looks corrupt: {cause}. It stays out of later runs until its "
+            f"files change. If it is right, add it to the config: [gate] accept_days = [{day}]"
+        )
+
+
+def _unsound(soundness: dict[str, Any]) -> Iterator[str]:
+    if (share := soundness["top_direction_share"]) and share > _MAX_TOP_DIRECTION_SHARE:
+        yield (
+            f"The vectors have collapsed: {share:.1%} of their length lies along one direction. "
+            "Lower train.learning_rate or model.smoothing."
+        )
+    auc = soundness["edge_auc"]
+    if auc is not None and auc < _MIN_EDGE_AUC and soundness["loss_fall"] < _MIN_LOSS_FALL:
+        yield (
+            f"The model is untrained: its loss is no lower than a random one's, and it tells edges "
+            f"from other pairs with an AUC of {auc:.2f}. Check train.learning_rate and [walks]."
+        )
+
+
+def _lost_coverage(
+    figures: dict[str, Any], window_days: int, last: Version, allowed: float
+) -> Iterator[str]:
+    earlier = last.manifest["stages"]
+    now, then = (
+        s["neighbors"]["items"] - s["neighbors"]["unavailable"] for s in (figures, earlier)
+    )
+    expected = then
+    if window_days == last.manifest["settings"]["graph"]["window_days"]:
+        # A quieter window has fewer items, as when a peak leaves it.
+        expected *= min(1, figures["ingest"]["events"] / earlier["ingest"]["events"])
+    if now < (1 - allowed) * expected:
+        yield (
+            f"Coverage fell from {then:,} available items on {last.date} to {now:,}. Check the "
+            "catalogue and [graph], or raise gate.max_coverage_fall."
+        )
+
+
+def _lost_recall(evaluation: dict[str, Any], last: Version, allowed: float) -> Iterator[str]:
+    earlier = last.manifest["stages"]["evaluate"]
+    if not (evaluation["judged"] and earlier["judged"] and evaluation["k"] == earlier["k"]):
+        return
+    (now, margin), (then, earlier_margin) = (
+        report["quality"]["model"]["all"]["recall"] for report in (evaluation, earlier)
+    )
+    if now + margin < (1 - allowed) * (then - earlier_margin):
+        yield (
+            f"Recall@{evaluation['k']} fell from {then:.3f} on {last.date} to {now:.3f}. Check "
+            "what has changed in the input and the settings, or raise gate.max_recall_fall."
+        )

@@ -1,0 +1,122 @@
+"""Which days each file of the log holds, and how many rows. A file is read for this only once."""
+
+import datetime as dt
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable
+from functools import reduce
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from eges.core import sources, storage
+from eges.core.names import fingerprint
+from eges.core.pieces import Piece, PieceKind
+from eges.core.stages import STAGE_NAMED
+from eges.core.storage import File
+from eges.core.window import today
+from eges.jobs.job import Job
+from eges.jobs.reading import events
+from eges.jobs.reading.faults import Counts
+from eges.jobs.reading.files import SourceFiles, path_of
+from eges.jobs.spark import session
+
+
+class Tally(NamedTuple):
+    day: dt.date | None  # none if the time is unusable
+    reason: str | None  # for which the rows are set aside
+    rows: int
+    example: str | None  # the value at fault
+
+
+_STORED = TypeAdapter(list[tuple[File, list[Tally]]])
+
+
+class Survey:
+    """Close it when done: until then, Spark keeps the rows of the `new` files."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, config = job, job.config
+        reading = config.events.model_dump(mode="json", exclude={"path", "max_malformed_share"})
+        self._key = fingerprint(STAGE_NAMED["ingest"].logic_version, reading)
+        self._location = job.warehouse.locate("surveys", f"{self._key}.json")
+        files = sources.event_files(config, job.requested_date)
+        self._known = self._load()
+        self.new = [file for file in files if file not in self._known]
+        self._new_rows = self._parse(self.new).persist() if self.new else None
+        if self._new_rows:
+            self._known |= self._count(self._new_rows)
+            self._save(files)
+        self.tallies = {file: self._known[file] for file in files}
+
+        self.events: Counter[dt.date] = Counter()  # usable ones
+        self.sources: dict[dt.date, list[File]] = defaultdict(list)
+        for file, tallies in self.tallies.items():
+            self.events.update({t.day: t.rows for t in tallies if t.day and not t.reason})
+            for day in self.days_of(file):
+                self.sources[day].append(file)
+
+    def days_of(self, file: File) -> set[dt.date]:
+        """The days of its rows or, if no row has one, the day in its name."""
+        named = sources.day_named(file, self._job.config.events.path)
+        return {tally.day for tally in self.tallies[file] if tally.day} or {*filter(None, [named])}
+
+    def piece(self, kind: PieceKind, day: dt.date) -> Piece:
+        files = self.sources[day]
+        return Piece(kind=kind, day=day, sources=files, key=fingerprint(self._key, files))
+
+    def counts(
+        self, files: Iterable[File], days: Container[dt.date | None] | None = None
+    ) -> Counts:
+        counts = Counts()
+        for file in files:
+            for tally in self.tallies[file]:
+                if days is None or tally.day in days:
+                    counts.add(tally.reason, tally.rows, file.location, tally.example)
+        return counts
+
+    def rows(self, files: Iterable[File]) -> DataFrame:
+        """The parsed rows of these files, and perhaps of others."""
+        files = set(files)
+        older = sorted(files - {*self.new})
+        frames = [self._parse(older)] if older else []
+        if self._new_rows and len(older) < len(files):
+            frames.append(self._new_rows)
+        return reduce(DataFrame.union, frames)
+
+    def close(self) -> None:
+        if self._new_rows:
+            self._new_rows.unpersist()
+
+    def _parse(self, files: list[File]) -> DataFrame:
+        config = self._job.config
+        wanted = events.wanted_columns(config.events)
+        checked = SourceFiles.check(files, config.events, wanted, keys_seen=bool(self._known))
+        tomorrow = today(config) + dt.timedelta(1)  # a day's grace, for clocks that are off
+        frames = checked.read(session(config))
+        return reduce(
+            DataFrame.union, (events.parse(f, config.events.time_format, tomorrow) for f in frames)
+        )
+
+    def _count(self, rows: DataFrame) -> dict[File, list[Tally]]:
+        counted = rows.groupBy("file", "day", "reason").agg(F.count("*"), F.any_value("value"))
+        found = defaultdict(list)
+        for file, *tally in counted.collect():
+            found[path_of(file, encoded=True)].append(Tally(*tally))
+        tallies = {file: found.pop(path_of(file.location), []) for file in self.new}
+        assert not found, f"Spark has read files that were not listed: {list(found)}"
+        return tallies
+
+    def _load(self) -> dict[File, list[Tally]]:
+        if not storage.exists(self._location):
+            return {}
+        return dict(_STORED.validate_python(storage.read_json(self._location)))
+
+    def _save(self, listed: list[File]) -> None:
+        with self._job.warehouse.lock():
+            known, fresh = self._load() | self._known, set(listed)
+            kept = [
+                pair for pair in known.items() if pair[0] in fresh or storage.is_unchanged(pair[0])
+            ]
+            storage.write_json(self._location, _STORED.dump_python(kept, mode="json"), indent=None)

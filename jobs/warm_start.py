@@ -1,0 +1,35 @@
+"""Starts training from an earlier version's tables, for the ids and side values that it has."""
+
+import logging
+
+import pyarrow as pa
+
+from eges.core import storage
+from eges.core.arrays import to_matrix
+from eges.jobs.job import Figures, Job
+from eges.jobs.matching import match
+from eges.models.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+
+def warm_start(job: Job, trainer: Trainer, items: pa.Table) -> Figures:
+    version = job.earlier_version()
+    if not version or version.manifest["settings"]["model"]["dim"] != job.config.model.dim:
+        log.warning("No accepted version of an earlier day has this dimension; starting afresh.")
+        return {}
+    ids, values = items[: trainer.items], storage.read_table(job.input("graph", "side_values"))
+    parts = {
+        "own": (trainer.inputs, 0, ids, ["item_id"]),
+        "side": (trainer.inputs, trainer.items, values, ["field", "value"]),
+        "context": (trainer.contexts, 0, ids, ["item_id"]),
+    }
+    copied = {}
+    for name, (table, first_row, ours, keys) in parts.items():
+        theirs = storage.read_table(f"{version.location}/{name}")
+        rows, their_rows = match(ours, theirs, keys)
+        if len(rows):
+            vectors = to_matrix(theirs["embedding"])[their_rows]
+            table.values.scatter_nd_update(first_row + rows[:, None], vectors)
+        copied[name] = len(rows)
+    return {"warm_start": {"version": version.name} | copied}

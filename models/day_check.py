@@ -1,0 +1,146 @@
+"""Judges each day of a log against the days before it: has it lost events, or their meaning?
+
+A verdict depends only on the day and the `LOOKBACK_DAYS` before it, corrupt ones included. So every
+run reaches the same one, and a lasting change soon becomes the usual.
+"""
+
+import datetime as dt
+import math
+from collections.abc import Iterable, Mapping
+from statistics import median, median_low
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from eges.core.arrays import Floats, Ints
+from eges.core.window import LOOKBACK_DAYS
+
+MIN_EVENTS = 100  # a shop with fewer a day cannot be judged
+_WEEK, _SETTLING_DAYS = 7, 2
+_HISTORY_DAYS = LOOKBACK_DAYS - _SETTLING_DAYS
+_DEVIATIONS = 7  # robust standard deviations; real shops' quiet days lie far out in the tail
+_MIN_VOLUME, _MIN_RESEMBLANCE = 0.6, 0.25  # shares of the usual that always pass
+_MIN_SCORES, _MIN_MATCHES = 3, 30
+
+Value = TypeVar("Value")
+
+
+def short_days(events: Mapping[dt.date, int], days: Iterable[dt.date]) -> dict[dt.date, str]:
+    """Those of `days` with far fewer events than usual, each with the reason."""
+    levels = {day: math.log(count) for day, count in events.items() if count}
+    found = {}
+    for day in days:
+        history = _before(levels, day, _HISTORY_DAYS)
+        if (usual := _usual_level(history, day)) is None:
+            continue
+        recent = [
+            level - then
+            for earlier, level in _before(levels, day, _SETTLING_DAYS).items()
+            if (then := _usual_level(_before(levels, earlier, _HISTORY_DAYS), earlier)) is not None
+        ]
+        settled = min(0, max(recent, default=0)) if len(recent) == _SETTLING_DAYS else 0
+        tolerance = max(-math.log(_MIN_VOLUME), _DEVIATIONS * _variation(history))
+        if events[day] < (least := math.exp(usual + settled - tolerance)):
+            found[day] = (
+                f"it has {events[day]:,} usable events, where about {math.exp(usual):,.0f} are "
+                f"usual and {math.ceil(least):,} would pass"
+            )
+    return found
+
+
+def _usual_level(history: Mapping[dt.date, float], day: dt.date) -> float | None:
+    """The lower of the median day and the median of this weekday."""
+    alike = [level for earlier, level in history.items() if earlier.weekday() == day.weekday()]
+    if len(history) < _WEEK or not alike:
+        return None
+    usual = min(median(history.values()), median_low(alike))
+    return usual if usual >= math.log(MIN_EVENTS) else None
+
+
+def _variation(history: Mapping[dt.date, float]) -> float:
+    """A robust standard deviation, without the weekly rhythm where that is most of it."""
+    week = dt.timedelta(_WEEK)
+    changes = [
+        abs(level - history[d - week]) for d, level in history.items() if d - week in history
+    ]
+    overall = _deviation(list(history.values()))
+    if len(changes) < _WEEK:
+        return overall
+    weekly = 1.4826 * median(changes) / math.sqrt(2)
+    return weekly if weekly < overall / 2 else overall
+
+
+def _deviation(values: list[float]) -> float:
+    centre = median(values)
+    return 1.4826 * median(abs(value - centre) for value in values)
+
+
+class Shares(NamedTuple):
+    keys: Ints
+    shares: Floats
+
+    @classmethod
+    def of(cls, values: Ints) -> Self:
+        keys, counts = np.unique(values, return_counts=True)
+        return cls(keys, counts / len(values))
+
+    def overlap(self, other: Self) -> float:
+        """The chance that a draw from each is the same."""
+        places = other.keys.searchsorted(self.keys) % len(other.keys)
+        return float(
+            self.shares @ np.where(other.keys[places] == self.keys, other.shares[places], 0)
+        )
+
+
+class Profile(NamedTuple):
+    """A sample of one day's steps from an item to the next."""
+
+    size: int
+    steps: Shares
+    sources: Shares
+    targets: Shares
+
+    @classmethod
+    def of(cls, sources: Ints, targets: Ints) -> Self:
+        """Items are 64-bit hashes."""
+        return cls(len(sources), *map(Shares.of, (sources * 31 + targets, sources, targets)))
+
+    def resemblance(self, other: Self) -> float:
+        """How much more often the two days share a step than their items' popularity explains.
+
+        It does not depend on their sizes, and it is zero once the ids or the rows are shuffled.
+        """
+        chance = self.sources.overlap(other.sources) * self.targets.overlap(other.targets)
+        return self.steps.overlap(other.steps) - chance
+
+
+def scrambled_days(
+    profiles: Mapping[dt.date, Profile], days: Iterable[dt.date]
+) -> dict[dt.date, str]:
+    """Those of `days` whose items follow each other unlike on the days before, with the reason."""
+    scores, comparisons = {}, {}
+    for day, profile in profiles.items():
+        if week := list(_before(profiles, day, _WEEK).values()):
+            each = [profile.resemblance(other) for other in week]
+            sizes = [other.size for other in week]
+            # Resembling the day before is enough, as on the second day of a change of ids.
+            scores[day] = max(float(np.average(each, weights=sizes)), each[0])
+            comparisons[day] = profile.size * sum(sizes)
+    found = {}
+    for day in filter(scores.__contains__, days):
+        history = list(_before(scores, day, LOOKBACK_DAYS - _WEEK).values())
+        if len(history) < _MIN_SCORES or (usual := median(history)) <= 0:
+            continue
+        least = min(_MIN_RESEMBLANCE * usual, usual - 3 * _deviation(history))
+        if scores[day] < least and usual * comparisons[day] >= _MIN_MATCHES:
+            found[day] = (
+                f"its items follow each other only {max(scores[day], 0) / usual:.0%} as much like "
+                "those of the week before as usual, as if their ids were shuffled or replaced"
+            )
+    return found
+
+
+def _before(values: Mapping[dt.date, Value], day: dt.date, span: int) -> dict[dt.date, Value]:
+    """The values of the `span` days before, the nearest first."""
+    days = (day - dt.timedelta(back) for back in range(1, span + 1))
+    return {earlier: values[earlier] for earlier in days if earlier in values}

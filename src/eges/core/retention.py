@@ -1,0 +1,129 @@
+"""Deletes what no reader and no run needs any more. A marker always goes before what it commits."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from eges.core import storage
+from eges.core.config_operations import Keep
+from eges.core.names import time_of
+from eges.core.pieces import Piece
+from eges.core.runs import RunRecord
+from eges.core.storage import File
+from eges.core.versions import MANIFEST, current_name, list_versions, read_decisions
+from eges.core.warehouse import MARKER, Warehouse
+
+
+def clean(
+    warehouse: Warehouse, rules: Keep, versions: bool = True, dry_run: bool = False
+) -> dict[str, int]:
+    """Returns the bytes freed in each area. Without `versions`, only intermediate data goes."""
+    freed: Counter[str] = Counter()
+    with warehouse.lock():
+        plan = _Plan(warehouse, rules)
+        doomed = [*plan.pieces(), *plan.attempts(), *plan.records(), *plan.unfinished_versions()]
+        if versions:
+            doomed += [*plan.old_versions(), *plan.old_logs()]
+        for path in doomed:
+            location = warehouse.locate(path)
+            freed[path.partition("/")[0]] += sum(file.size for file in storage.list_files(location))
+            if not dry_run:
+                for marker in (MARKER, MANIFEST):
+                    storage.delete(f"{location}/{marker}")
+                storage.delete(location)
+    return dict(+freed)
+
+
+class _Plan:
+    """Each method yields paths to delete, relative to the warehouse."""
+
+    def __init__(self, warehouse: Warehouse, rules: Keep) -> None:
+        self._warehouse, self._rules, self._now = warehouse, rules, dt.datetime.now(dt.UTC)
+        self._is_intact: Callable[[File], bool] = cache(storage.is_unchanged)
+        self._current = current_name(warehouse)
+        self._runs = sorted(RunRecord.every(warehouse), key=lambda run: run.state.touched)[::-1]
+        alive = [run for run in self._runs if run.is_alive()]
+        ended = {run: run.commits() for run in self._runs if run not in alive}
+        self._in_use = _claims(alive)
+
+        # Days are kept for two windows: that of the latest day, for the next daily run, and that of
+        # the last run, for a backfill's next day. A run that failed early has not moved either.
+        whole = [run for run, commits in ended.items() if "sessions" in commits]
+        latest = sorted(whole, key=lambda run: ended[run]["ingest"].date, reverse=True)
+        windows = [*list(ended)[:1], *whole[:1], *latest[:1]]
+        self._in_window = _claims(windows)
+
+        made_current = [
+            run
+            for run, commits in ended.items()
+            if "publish" in commits and commits["publish"].figures["version"] == self._current
+        ]
+        recent = [*list(ended)[: rules.runs], *made_current]
+        self._recent = _claims(r for r in recent if all(map(self._is_intact, r.state.sources)))
+        self._kept_runs = {*alive, *windows, *recent}
+
+    def pieces(self) -> Iterator[str]:
+        for kind in self._below("days"):
+            kept = set(self._in_use)
+            paths = self._below(kind)
+            for marker in (path for path in paths if path.endswith(".json")):
+                piece = Piece.model_validate(storage.read_json(self._warehouse.locate(marker)))
+                if piece.folder in self._in_window and all(map(self._is_intact, piece.sources)):
+                    kept.add(piece.folder)
+                elif piece.folder not in self._in_use:
+                    yield marker
+            yield from self._unclaimed((p for p in paths if not p.endswith(".json")), kept)
+
+    def attempts(self) -> Iterator[str]:
+        for stage in self._below("work"):
+            yield from self._unclaimed(self._below(stage), self._in_use | self._recent)
+
+    def records(self) -> Iterator[str]:
+        for run in set(self._runs) - self._kept_runs:
+            yield run.location.removeprefix(f"{self._warehouse.root}/")
+
+    def unfinished_versions(self) -> Iterator[str]:
+        """Publishing holds the lock, so none of these is being written."""
+        for path in self._below("versions"):
+            is_ours = time_of(path.rpartition("/")[2]) is not None
+            if is_ours and not storage.exists(self._warehouse.locate(path, MANIFEST)):
+                yield path
+
+    def old_versions(self) -> Iterator[str]:
+        versions = list_versions(self._warehouse)
+        by_day = {v.date: v.name for v in reversed(versions) if v.status == "accepted"}
+        grace = dt.timedelta(hours=self._rules.superseded_hours)
+        superseded = read_decisions(self._warehouse).superseded
+        kept = {self._current, *list(by_day.values())[-self._rules.versions :]}
+        kept |= {name for name, time in superseded.items() if self._now - time < grace}
+        for version in versions:
+            path = f"versions/{version.name}"
+            is_spared = version.name in kept or path in self._in_use
+            if not is_spared and self._is_older(path, self._rules.version_days):
+                yield path
+
+    def old_logs(self) -> Iterator[str]:
+        lives = {"reports": self._rules.report_days, "tensorboard": self._rules.version_days}
+        for area, days in lives.items():
+            paths = (path for path in self._below(area) if path not in self._in_use)
+            yield from (path for path in paths if self._is_older(path, days))
+
+    def _unclaimed(self, folders: Iterable[str], claims: set[str]) -> Iterator[str]:
+        """Each folder, or if something directly in it is claimed, the other things in it."""
+        holders = {claim.rpartition("/")[0] for claim in claims}
+        for folder in folders:
+            if folder not in claims:
+                inside = self._below(folder) if folder in holders else [folder]
+                yield from (path for path in inside if path not in claims)
+
+    def _below(self, path: str) -> list[str]:
+        return [f"{path}/{name}" for name in storage.list_names(self._warehouse.locate(path))]
+
+    def _is_older(self, path: str, days: float) -> bool:
+        made = time_of(path.rpartition("/")[2])
+        return made is not None and (self._now - made) / dt.timedelta(1) >= days
+
+
+def _claims(runs: Iterable[RunRecord]) -> set[str]:
+    return {claim for run in runs for claim in run.state.claims}
