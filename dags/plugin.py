@@ -1,6 +1,6 @@
 """The Airflow plugin: a Report tab on runs and their tasks, and a Trend tab on DAGs."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from airflow.plugins_manager import AirflowPlugin
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 # The addresses are relative to the UI's base, so they also hold when Airflow is under a subpath.
 _REPORT, _TREND = "eges/{DAG_ID}/run?id={RUN_ID}", "eges/{DAG_ID}/trend"
-_TABS = (
+_TABS: Final = (
     ("Report", "dag_run", _REPORT),
     ("Report", "task_instance", _REPORT),
     ("Trend", "dag", _TREND),

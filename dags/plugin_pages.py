@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from eges.core import reports, storage
 from eges.core.config_file import load_config
 from eges.core.errors import EgesError
+from eges.core.versions import current_name
 from eges.core.warehouse import Warehouse
 from eges.dags.configs import find_configs
 from eges.report import trend
@@ -51,8 +52,9 @@ def named_report(dag_id: str, name: str) -> HTMLResponse:
 
 @app.get("/{dag_id}/trend")
 def trend_page(dag_id: str) -> HTMLResponse:
-    summaries = reports.list_summaries(_warehouse(dag_id))
-    page = trend.render(summaries, link=lambda summary: f"reports/{quote(summary.name)}")
+    warehouse = _warehouse(dag_id)
+    summaries, current = reports.list_summaries(warehouse), current_name(warehouse)
+    page = trend.render(summaries, current, link=lambda summary: f"reports/{quote(summary.name)}")
     return HTMLResponse(page, headers=_HEADERS)
 
 
@@ -66,8 +68,8 @@ def explain(request: Request, error: Exception) -> HTMLResponse:
 def _warehouse(dag_id: str) -> Warehouse:
     if not (path := find_configs().get(dag_id)):
         raise EgesError(
-            f"The API server has no config for the DAG `{dag_id}`. Give it the same `EGES_CONFIG` "
-            "and files as the DAG processor."
+            f"The API server has no usable config for the DAG `{dag_id}`. Give it the same "
+            "`EGES_CONFIG` and files as the DAG processor."
         )
     root = load_config(path).run.warehouse
     if not storage.exists(root):

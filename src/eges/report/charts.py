@@ -70,7 +70,8 @@ def chart(
     low = min([y for _, y, _ in points] + [0] * from_zero)
     high = max(y + margin for _, y, margin in points)
     step = _round_step(high - low or abs(high) or 1)
-    levels = range(math.floor(low / step), max(math.ceil(high / step), int(low // step) + 1) + 1)
+    bottom = math.floor(low / step)
+    levels = range(bottom, max(math.ceil(high / step), bottom + 1) + 1)
     x_step = max(int(_round_step(last - first or 1)), 1)
     # Days count back from the last, which is the one that matters; numbers count from zero.
     x_end = int(last if x_label is day_label else last // x_step * x_step)

@@ -21,12 +21,10 @@ def sample_lists(tables: Tables) -> list[dict[str, Any]]:
     lists = [_published_list(tables, row) for row in rows]
     ids = [neighbor["neighbor_id"] for neighbors in lists for neighbor in neighbors]
     known = {item["item_id"]: item for item in rows_of(tables, "items", ids, LABELS).to_pylist()}
-    return [
-        item | {"neighbors": [known[one["neighbor_id"]] | one for one in neighbors]}
-        for item, neighbors in zip(
-            rows_at(tables, "items", rows, LABELS).to_pylist(), lists, strict=True
-        )
-    ]
+    items = rows_at(tables, "items", rows, LABELS).to_pylist()
+    for item, neighbors in zip(items, lists, strict=True):
+        item["neighbors"] = [known[one["neighbor_id"]] | one for one in neighbors]
+    return sorted(items, key=lambda item: item["is_cold"])
 
 
 def _published_list(tables: Tables, row: int) -> Any:

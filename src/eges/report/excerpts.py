@@ -33,13 +33,17 @@ def rows_of(tables: Tables, table: str, ids: list[str], columns: list[str]) -> p
 
 
 def warm_and_cold_rows(tables: Tables) -> tuple[Ints, Ints]:
-    is_cold = storage.read_table(f"{tables.path}/items", ["is_cold"])["is_cold"].to_numpy()
-    return np.flatnonzero(~is_cold), np.flatnonzero(is_cold)
+    """The warm ones by falling `events`, which unlike the table's order counts held-out events."""
+    columns = storage.read_table(f"{tables.path}/items", ["is_cold", "events"]).columns
+    is_cold, events = (column.to_numpy() for column in columns)
+    warm = np.flatnonzero(~is_cold)
+    return warm[np.argsort(-events[warm], kind="stable")], np.flatnonzero(is_cold)
 
 
 def spread(rows: Ints, count: int) -> Ints:
     """At most `count` of the rows, evenly spaced from the first to the last."""
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
+    places: Ints = np.linspace(0, len(rows) - 1, min(count, len(rows)), dtype=int)
+    return rows[places]
 
 
 def _batches(tables: Tables, table: str, columns: list[str]) -> Iterator[pa.RecordBatch]:

@@ -1,35 +1,37 @@
 """The 2-D map of a version's most frequent items, as an SVG that can also stand alone."""
 
-import re
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from eges.core import fields
-from eges.core.arrays import Floats, Ints, to_matrix, unit
+from eges.core.arrays import Flags, Ints, to_matrix, unit
 from eges.core.fields import ABSENT
 from eges.reader import Tables
+from eges.report import colouring
 from eges.report.excerpts import LABELS, rows_at
 from eges.report.layout import lay_out, nearest
 from eges.report.markup import columns, fill, shortened
 
 MAP_ITEMS = 1500
-_PALETTE = (
-    *("#2f7de1", "#f08c1d", "#2ca05a", "#dc4446", "#9268d8", "#a0643c"),
-    *("#e868b8", "#14b0c4", "#a8ad1e", "#4a4fb8", "#f2c230", "#0f7f78"),
-    *("#8fbcf5", "#ff9d8a", "#7fd48a", "#a82d6b", "#c9a8f0", "#5f7d1f"),
-)
-_OTHER = "#a9b1bd"
-_CATEGORY = re.compile(r"^cat(e|eg.*|_?id)?$|categor|genre|department|类", re.IGNORECASE)
+_OTHER = "#b4bbc6"
 _WIDTH, _HEIGHT, _MARGIN = 800, 520, 28
-_LABEL_WIDTH, _LABEL_REACH = 24, 45  # in letters, and in pixels
+_MAX_LABELS, _LABEL_COLUMNS, _COLUMN_PIXELS, _REACH_PIXELS = 18, 26, 8, 45
 
 
-class Colouring(NamedTuple):
+class _Cluster(NamedTuple):
+    places: Ints
     name: str
-    labels: list[str]
-    groups: Ints  # for each item, its place in `labels`, or ABSENT
+    is_item: bool  # else it is a colour
+
+
+class _Label(NamedTuple):
+    x: int
+    y: int
+    half_width: int
+    text: str
+    is_item: bool
 
 
 def draw(tables: Tables, field: str | None = None, items: int = MAP_ITEMS) -> Markup | None:
@@ -39,78 +41,69 @@ def draw(tables: Tables, field: str | None = None, items: int = MAP_ITEMS) -> Ma
     rows = np.flatnonzero(np.isfinite(vectors).all(axis=1))
     if len(rows) < 3:
         return None
-    directions, shown = unit(vectors[rows]).astype(np.float32), head.select(LABELS).take(rows)
-    neighbors = nearest(directions)
-    places = _MARGIN + lay_out(directions, neighbors) * (np.array([_WIDTH, _HEIGHT]) - 2 * _MARGIN)
+    directions = unit(vectors[rows]).astype(np.float32)
+    neighbors, room = nearest(directions), np.array([_WIDTH, _HEIGHT]) - 2 * _MARGIN
+    places = (_MARGIN + lay_out(directions, neighbors) * room).astype(int)
+    colours = colouring.choose(tables, rows, neighbors, field)
 
-    choices = [one for one in _by_fields(tables, rows) if field in (None, one.name)]
-    colouring = max(choices, key=lambda one: _merit(one, neighbors), default=None)
-    colouring = colouring or _by_events(shown["events"].to_numpy())
-    dots = list(zip(*places.round().astype(int).T.tolist(), shown.to_pylist(), strict=True))
-    legend = [(ABSENT, "other or none", _OTHER)]
-    legend += zip(range(len(_PALETTE)), colouring.labels, _PALETTE, strict=False)
+    shown = head.select(LABELS).take(rows).to_pylist()
+    legend = zip(
+        range(ABSENT, len(colours.labels)),  # grey first, so that it lies underneath
+        ["other or none", *colours.labels],
+        [_OTHER, *colours.colours],
+        strict=True,
+    )
     groups = [
-        (label, colour, [dots[row] for row in members])
+        (label, colour, [(*places[row].tolist(), shown[row]) for row in members])
         for group, label, colour in legend
-        if len(members := np.flatnonzero(colouring.groups == group))
+        if len(members := np.flatnonzero(colours.groups == group))
     ]
     return fill(
         "map.svg",
-        name=colouring.name,
+        name=colours.name,
         groups=groups,
-        labels=_cluster_labels(colouring, places),
-        has_cold=any(shown["is_cold"].to_pylist()),
+        labels=_labels(_clusters(colours, places, shown), places),
+        has_cold=any(item["is_cold"] for item in shown),
         radius=3 if len(rows) > 300 else 5,
         width=_WIDTH,
         height=_HEIGHT,
-        label_width=_LABEL_WIDTH,
+        label_columns=_LABEL_COLUMNS,
     )
 
 
-def _by_fields(tables: Tables, rows: Ints) -> list[Colouring]:
-    """Each field's commonest values. An item with several takes the commonest of its own."""
-    names = [fields.side_column(position) for position in range(len(tables.fields))]
-    stored = fields.from_columns(rows_at(tables, "signals", rows, names)) if names else []
-    colourings = []
-    for name, codes in zip(tables.fields, stored, strict=False):  # BGE stores no codes
-        own = np.ma.masked_equal(codes, ABSENT).min(axis=1).filled(ABSENT)
-        values, counts = np.unique(own[own != ABSENT], return_counts=True)
-        if len(chosen := np.sort(values[np.argsort(-counts, kind="stable")[: len(_PALETTE)]])):
-            labels = rows_at(tables, "values", chosen, ["value"])["value"].to_pylist()
-            groups = np.where(np.isin(own, chosen), np.searchsorted(chosen, own), ABSENT)
-            colourings.append(Colouring(name, labels, groups))
-    return colourings
+def _clusters(colours: colouring.Colouring, places: Ints, items: list[Any]) -> Iterator[_Cluster]:
+    """Each colour that has a spot to itself; elsewhere, frequent items with their titles."""
+    plane = (places @ np.array([1, 1j])).astype(np.complex64)
+    is_near: Flags = np.abs(plane[:, None] - plane) < _REACH_PIXELS
+    is_named = np.zeros(len(places), bool)
+    for group, text in enumerate(colours.labels):
+        is_member = colours.groups == group
+        purity = is_near[:, is_member].sum(axis=1) ** 2 / is_near.sum(axis=1)
+        spot = is_near[(purity * is_member).argmax()]
+        own = places[spot & is_member]
+        if len(own) >= max(5, 0.5 * spot.sum(), 0.25 * is_member.sum()):
+            is_named |= is_near[spot].any(axis=0)
+            yield _Cluster(own, text, is_item=False)
+    for row in np.flatnonzero(~is_named):
+        if items[row]["title"] and not is_named[row]:
+            is_named |= is_near[is_near[row]].any(axis=0)
+            yield _Cluster(places[[row]], items[row]["title"], is_item=True)
 
 
-def _merit(colouring: Colouring, neighbors: Ints) -> float:
-    """How much more often neighbours share a colour than chance has it. A category counts double."""
-    groups = colouring.groups
-    alike = (groups[neighbors] == groups[:, None]) & (groups != ABSENT)[:, None]
-    chance = ((np.bincount(groups[groups != ABSENT]) / len(groups)) ** 2).sum()
-    return float(alike.mean() - chance) * (2 if _CATEGORY.search(colouring.name) else 1)
-
-
-def _by_events(events: Ints) -> Colouring:
-    lows = np.unique(np.quantile(events, [0, 0.5, 0.8, 0.95]).astype(int))
-    labels = [f"from {low:,}" for low in lows]
-    return Colouring("events", labels, np.searchsorted(lows, events, "right") - 1)
-
-
-def _cluster_labels(colouring: Colouring, places: Floats) -> list[tuple[int, int, str]]:
-    """A name at the densest spot of each colour that has a spot to itself, if there is room."""
-    labels: list[tuple[int, int, str]] = []
-    plane = places @ np.array([1, 1j])
-    for group, label in enumerate(colouring.labels):
-        is_member, text = colouring.groups == group, shortened(label, _LABEL_WIDTH)
-        if is_member.sum() < 5:
-            continue
-        near = np.abs(plane[is_member, None] - plane) < _LABEL_REACH
-        near = near[(near & is_member).sum(axis=1).argmax()]
-        own = places[near & is_member]
-        if len(own) < max(0.5 * near.sum(), 0.25 * is_member.sum()):
-            continue
-        half = 3.5 * columns(text)
-        x, y = int(np.clip(own[:, 0].mean(), half, _WIDTH - half)), int(own[:, 1].mean())
-        if all(abs(y - b) > 14 or abs(x - a) > half + 3.5 * columns(t) for a, b, t in labels):
-            labels.append((x, y, text))
-    return labels
+def _labels(clusters: Iterable[_Cluster], places: Ints) -> list[_Label]:
+    """Above or below each cluster, whichever hides fewer dots, and never over another label."""
+    labels: list[_Label] = []
+    for own, name, is_item in clusters:
+        text = shortened(name, _LABEL_COLUMNS)
+        half = _COLUMN_PIXELS * columns(text) // 2
+        x = int(np.clip(own[:, 0].mean(), half, _WIDTH - half))
+        taken = [other.y for other in labels if abs(x - other.x) < half + other.half_width]
+        beside = places[np.abs(places[:, 0] - x) < half, 1]
+        hidden = {
+            y: np.count_nonzero(np.abs(beside - y) < 9)
+            for y in (own[:, 1].min() - 12, own[:, 1].max() + 12)
+            if all(abs(y - other) > 14 for other in taken)
+        }
+        if hidden:
+            labels.append(_Label(x, min(hidden, key=hidden.__getitem__), half, text, is_item))
+    return labels[:_MAX_LABELS]

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from eges.core.arrays import Floats, Ints
 
-_NEIGHBORS, _REPELLERS, _STEPS = 12, 96, 300
-# Stronger attraction lets clusters form early on, and keeps gaps between them later.
-_EARLY_STEPS, _EARLY_PULL, _LATE_PULL = 80, 8.0, 1.5
+_NEIGHBORS, _REPELLERS, _STEPS = 24, 96, 300
+# Stronger attraction lets clusters form early on.
+_EARLY_STEPS, _EARLY_PULL = 80, 8.0
 
 
 def nearest(directions: Floats) -> Ints:
@@ -40,12 +40,13 @@ def lay_out(directions: Floats, neighbors: Ints) -> Floats:
         pulls.data = graph.data / (1 + gaps.real**2 + gaps.imag**2)
         pull = pulls @ points - points * pulls.sum(axis=1)[:, None]
         push = _repulsion(points, points[random.permutation(size)[:_REPELLERS]])
-        strength = _EARLY_PULL if step < _EARLY_STEPS else _LATE_PULL
+        strength = _EARLY_PULL if step < _EARLY_STEPS else 1.0
         cooling = min(1.0, 4 * (1 - step / _STEPS))  # or the sampling would leave its jitter
         velocity = 0.8 * velocity + cooling * (pull + push / strength)
         points += velocity
     points -= points.min(axis=0)
-    return points / np.maximum(points.max(axis=0), 1e-9)
+    points /= np.maximum(points.max(axis=0), 1e-9)
+    return points
 
 
 def _first_guess(directions: Floats, random: np.random.Generator) -> Floats:
@@ -53,7 +54,7 @@ def _first_guess(directions: Floats, random: np.random.Generator) -> Floats:
     centred = directions - directions.mean(axis=0)
     points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
     noise = random.normal(0, 1e-3, (len(points), 2))
-    return (0.1 * points / (points.std() + 1e-9) + noise).astype(np.float32)
+    return np.ascontiguousarray(0.1 * points / (points.std() + 1e-9) + noise, np.float32)
 
 
 def _repulsion(points: Floats, others: Floats) -> Floats:

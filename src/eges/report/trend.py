@@ -12,7 +12,9 @@ from eges.report.markup import compact, fill, percent
 _MAX_DAYS = 90
 
 
-def render(summaries: Sequence[Summary], link: Callable[[Summary], str]) -> str:
+def render(
+    summaries: Sequence[Summary], current: str | None, link: Callable[[Summary], str]
+) -> str:
     """Of a day's runs, which come in order of time, the last counts. `link` locates a report."""
     runs = sorted({run.date: run for run in summaries}.values(), key=lambda run: run.date)
     rows = [(run, figures.headline(run)) for run in runs[-_MAX_DAYS:]]
@@ -20,6 +22,7 @@ def render(summaries: Sequence[Summary], link: Callable[[Summary], str]) -> str:
         "trend.html",
         rows=rows,
         charts=[one for one in _charts(rows) if one],
+        current=current,
         link=link,
         baselines=figures.BASELINES,
     )
@@ -60,7 +63,7 @@ def _charts(rows: list[tuple[Summary, figures.Headline]]) -> list[Markup | None]
     return [
         chart("Recall against the baselines", recalls, day_label),
         chart("Coverage of the items", coverage, day_label, percent),
-        chart("Median cosine to the version before", drift, day_label, compact, from_zero=False),
+        chart("Median cosine with the nearest version", drift, day_label, compact, from_zero=False),
         chart("Top 10 neighbours replaced", churn, day_label, percent),
         chart("Usable events of the day", bars(over_days("day_events")), day_label),
         chart("Minutes in the stages", bars(minutes), day_label),
