@@ -124,7 +124,7 @@ def _count(
 
 def _summary(figures: Figures) -> str:
     parts = [
-        "{events:,} events of {rows:,} rows; {days:,} days, {new_days:,} new".format(**figures)
+        "{events:,} events of {rows:,} rows; days {days:,}, new {new_days:,}".format(**figures)
     ]
     if set_aside := figures["set_aside"]:
         parts.append("set aside: " + ", ".join(f"{why} {n:,}" for why, n in set_aside.items()))

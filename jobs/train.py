@@ -68,6 +68,7 @@ def run(job: Job) -> Figures:
 
 def _choose_device(require_gpu: bool) -> str:
     """TensorFlow itself places the tables and steps on the first GPU that it sees."""
+    tf.get_logger().setLevel(logging.ERROR)  # it takes each day of a backfill for a retracing
     with suppress(RuntimeError):  # too late, in a process that has already used TensorFlow
         # One core reads the samples. XLA's threads wait on each other, so none may share it.
         tf.config.threading.set_intra_op_parallelism_threads(max(pa.cpu_count() - 1, 1))
