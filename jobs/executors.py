@@ -15,10 +15,10 @@ from eges.core.warehouse import Warehouse
 def require_shared_storage(spark: SparkSession, config: Config) -> None:
     """Otherwise each executor would write to a disk of its own, and the tables would be empty."""
     context = spark.sparkContext
-    if context.master.partition("[")[0] == "local":
+    if str(context.master).partition("[")[0] == "local":
         return
     warehouse = config.run.warehouse
-    folder = Warehouse(warehouse).locate("probes", uuid.uuid4().hex)
+    folder = Warehouse(warehouse).locate("_probes", uuid.uuid4().hex)
     storage.write_json(f"{folder}/driver.json", {})
     try:
         tasks = 2 * context.defaultParallelism
@@ -29,7 +29,7 @@ def require_shared_storage(spark: SparkSession, config: Config) -> None:
         if len(storage.list_names(folder)) <= tasks:
             raise EgesError(f"What the executors write to {warehouse} does not reach the driver.")
     finally:
-        storage.delete_folder(folder)
+        storage.delete(folder)
 
 
 def _probe(warehouse: str, folder: str, wanted: str) -> Callable[[int], str]:

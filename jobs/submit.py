@@ -1,4 +1,4 @@
-"""The application that `spark-submit` runs: one Spark stage of one run."""
+"""One stage of one run, for `spark-submit` or for another interpreter."""
 
 import argparse
 import datetime as dt
@@ -7,7 +7,7 @@ import sys
 
 from eges.core.config_file import load_config
 from eges.core.errors import EgesError
-from eges.core.stages import STAGE_NAMED
+from eges.core.stages import STAGE_NAMED, Stage
 from eges.jobs.runner import Run
 
 
@@ -22,9 +22,22 @@ def main() -> None:
     logging.getLogger("eges").setLevel(logging.INFO)
     try:
         run = Run(arguments.run, load_config(arguments.config), arguments.date)
-        run.logged_stage(STAGE_NAMED[arguments.stage])
+        _perform(run, STAGE_NAMED[arguments.stage])
     except EgesError as error:
         sys.exit(f"Error: {error}")
+
+
+def _perform(run: Run, stage: Stage) -> None:
+    try:
+        if stage.on_spark:
+            from eges.jobs import executors, spark  # the interpreter that trains needs no Spark
+
+            with spark.supervised(stage.name, lambda *_: None):
+                executors.require_shared_storage(spark.session(run.config), run.config)
+        run.logged_stage(stage)
+    except EgesError as error:
+        run.record.fail(stage.name, error)  # the task sees only an exit status, and reads this
+        raise
 
 
 if __name__ == "__main__":

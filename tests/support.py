@@ -1,6 +1,8 @@
 """Writes small inputs, and runs real stages on them."""
 
 import datetime as dt
+import socket
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -38,11 +40,27 @@ def command(*arguments, **options):
     return subprocess.run([BIN / "eges", *arguments], capture_output=True, text=True, **options)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
 def assert_same_tables(one, other):
     for name in TABLES:
         assert storage.read_table(f"{one.path}/{name}").equals(
             storage.read_table(f"{other.path}/{name}")
         ), name
+
+
+def write_daily_files(shop, folder, path="logs/{date}.csv"):
+    """A generated shop with one file for each day. Returns its config."""
+    (folder / "logs").mkdir(parents=True)
+    events = pd.read_csv(shop.parent / "events.csv")
+    for day, rows in events.groupby(events.time.str[:10]):
+        rows.to_csv(folder / f"logs/{day}.csv", index=False)
+    shutil.copy(shop.parent / "products.csv", folder)
+    (folder / shop.name).write_text(shop.read_text().replace("events.csv", path))
+    return folder / shop.name
 
 
 class Result:

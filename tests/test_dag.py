@@ -3,90 +3,233 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 import eges
+from eges.core import reports
 from eges.core.stages import STAGES
-from support import BIN, assert_same_tables, command
+from eges.core.warehouse import Warehouse
+from support import BIN, EVENTS, assert_same_tables, command
+
+NAMES = [stage.name for stage in STAGES]
+SETTINGS = """
+[calendar]
+closed_dates = [2024-02-03]
+
+[airflow]
+marker = "{date}.done"
+retries = 1
+retry_minutes = 0
+on_failure = "alerts.note"
+train_python = "a python"
+"""
+ALERTS = """
+def note(context):
+    with open(__file__ + ".log", "a") as log:
+        print(context["ti"].task_id, context["exception"], file=log)
+"""
+LOCAL_SPARK = {"AIRFLOW_CONN_SPARK_DEFAULT": json.dumps({"conn_type": "spark", "host": "local[2]"})}
+
+
+class Airflow:
+    def __init__(self, home, config):
+        self.home, self.config = home, config
+        inherited = {
+            k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "PYSPARK"))
+        }
+        self.environment = inherited | {
+            "AIRFLOW_HOME": str(home),
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+            "EGES_CONFIG": str(config),
+        }
+
+    def evaluate(self, program, **environment):
+        arguments = [sys.executable, "-c", program]
+        printed = subprocess.check_output(arguments, env=self.environment | environment, text=True)
+        return json.loads(printed.splitlines()[-1])
+
+    def query(self, sql, *values):
+        with closing(sqlite3.connect(self.home / "airflow.db")) as database:
+            return database.execute(sql, values).fetchall()
+
+    def run(self, day, arrived=True, **environment):
+        """The state of the run, and of each task with its number of tries."""
+        if arrived:
+            (self.config.parent / f"{day}.done").touch()
+        arguments = [BIN / "airflow", "dags", "test", "eges", day]
+        subprocess.run(arguments, env=self.environment | environment, timeout=900)
+        [(run, state)] = self.query(
+            "select run_id, state from dag_run where date(logical_date) = ?", day
+        )
+        tasks = self.query(
+            "select task_id, state, try_number from task_instance where run_id = ?", run
+        )
+        return state, {task: (ended, tries) for task, ended, tries in tasks}
+
+    def summary(self, day):
+        warehouse = Warehouse(str(self.config.parent / "warehouse"))
+        return next((s for s in reports.list_summaries(warehouse) if str(s.date) == day), None)
+
+    @property
+    def last_alert(self):
+        return (self.home / "config/alerts.py.log").read_text().splitlines()[-1]
 
 
 @pytest.fixture(scope="module")
-def config(shop, tmp_path_factory):
+def airflow(shop, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dag") / "a {{ shop }}'s folder"
     shutil.copytree(shop.parent, folder, ignore=shutil.ignore_patterns("warehouse"))
-    return folder / shop.name
+    (folder / shop.name).write_text(shop.read_text() + SETTINGS)
+    (folder / "a python").write_text(f'#!/bin/sh\ntouch "$0.ran"\nexec "{sys.executable}" "$@"\n')
+    (folder / "a python").chmod(0o755)
 
-
-@pytest.fixture(scope="module")
-def environment(config, tmp_path_factory):
     home = tmp_path_factory.mktemp("airflow")
-    (home / "dags").mkdir()
+    for name in ("dags", "config"):
+        (home / name).mkdir()
     shutil.copy(command("dag-file").stdout.strip(), home / "dags")
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "PYSPARK"))}
-    environment = inherited | {
-        "AIRFLOW_HOME": str(home),
-        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
-        "EGES_CONFIG": str(config),
-    }
-    subprocess.run(
-        [BIN / "airflow", "db", "migrate"], env=environment, check=True, capture_output=True
-    )
-    return environment
+    (home / "config/alerts.py").write_text(ALERTS)
+    airflow = Airflow(home, folder / shop.name)
+    subprocess.run([BIN / "airflow", "db", "migrate"], env=airflow.environment, check=True)
+    return airflow
 
 
-def evaluate(environment, program):
-    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
-    return json.loads(printed.splitlines()[-1])
-
-
-def test_the_dag_chains_one_task_a_stage_and_imports_no_engine(environment):
-    tasks, engines = evaluate(
-        environment,
+def test_each_config_gets_its_dag_and_a_broken_one_a_dag_that_says_why(airflow, project):
+    placed = 'train_pool = "gpu"\ntrain_queue = "big"\ntrain_timeout_minutes = 7\nretries = 5'
+    project.write("eges.toml", f"{EVENTS}[airflow]\n{placed}").write("syntax.toml", "[")
+    for name, line in {"cron": 'schedule = "0 0 31 2 *"', "call": 'on_failure = "no.f"'}.items():
+        project.write(f"{name}.toml", f'{EVENTS}[run]\nwarehouse = "{name}"\n[airflow]\n{line}')
+    descriptions, upstream, train, engines = airflow.evaluate(
         """
 import json, sys
-from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
-from eges.dags.eges_daily import dag
-tasks = [[t.task_id, isinstance(t, SparkSubmitOperator), [*t.upstream_task_ids]] for t in dag.tasks]
-print(json.dumps([tasks, [*{"pyspark", "tensorflow"} & sys.modules.keys()]]))
+from airflow.dag_processing.dagbag import DagBag
+dags = DagBag().dags
+train = dags["eges"].get_task("train")
+print(json.dumps([
+    {name: dag.description for name, dag in dags.items()},
+    {task.task_id: sorted(task.upstream_task_ids) for task in dags["eges"].tasks},
+    [train.pool, train.queue, train.execution_timeout.seconds, train.retries],
+    [*{"pyspark", "tensorflow"} & sys.modules.keys()],
+]))
 """,
+        EGES_CONFIG=str(project.folder),
     )
-    names = [stage.name for stage in STAGES]
-    assert tasks == [[s.name, s.on_spark, names[:i][-1:]] for i, s in enumerate(STAGES)]
+    assert len(descriptions) == 4
+    assert "not valid TOML" in descriptions["eges_syntax.broken"]
+    assert "airflow.schedule" in descriptions["eges_cron.broken"]
+    assert "cannot import no.f" in descriptions["eges_call.broken"]
+    order = ["wait", *NAMES, "report", "clean"]
+    assert upstream.pop("done") == ["clean", "publish", "report"]
+    assert upstream == {name: order[:place][-1:] for place, name in enumerate(order)}
+    assert train == ["gpu", "big", 420, 5]
     assert engines == []
 
 
-def test_the_day_is_the_parameter_else_the_logical_date_else_yesterday(environment):
-    days = evaluate(
-        environment,
+@pytest.mark.parametrize("airflow_zone", ["UTC", "America/New_York"])
+def test_a_backfill_runs_the_days_that_it_names_in_any_zone(airflow, airflow_zone):
+    runs = airflow.evaluate(
         """
 import json
-from datetime import datetime
-from eges.dags.operators import choose_day
-midnight, later = map(datetime.fromisoformat, ["2024-01-09T15:00Z", "2024-01-20T16:00Z"])
-cases = [("2024-01-05", midnight), (None, midnight), (None, None)]
-print(json.dumps([str(choose_day(*case, later, "Asia/Tokyo")) for case in cases]))
-""",
+from airflow.cli.cli_config import parsedate
+from airflow.sdk import DAG
+from airflow.serialization.serialized_objects import DagSerialization
+from eges.dags.timetable import DayBefore, choose_day
+
+def backfill(cron, zone):
+    dag = DagSerialization.from_dict(
+        DagSerialization.to_dict(DAG("a", schedule=DayBefore(cron, zone)))
     )
-    assert days == ["2024-01-05", "2024-01-10", "2024-01-20"]
+    return [
+        [str(choose_day(None, run.logical_date, run.run_after, zone)), f"{run.run_after:%d %H:%M}"]
+        for run in dag.iter_dagrun_infos_between(parsedate("2024-03-09"), parsedate("2024-03-10"))
+    ]
+
+print(json.dumps([
+    backfill("30 0 * * *", "UTC"),
+    backfill("@daily", "Asia/Tokyo"),
+    backfill("30 2 * * *", "America/Los_Angeles"),
+    backfill("0 6,18 * * *", "UTC"),
+    backfill("0 5 * * mon", "UTC"),
+]))
+""",
+        AIRFLOW__CORE__DEFAULT_TIMEZONE=airflow_zone,
+    )
+    assert runs == [
+        [["2024-03-09", "10 00:30"], ["2024-03-10", "11 00:30"]],
+        [["2024-03-09", "09 15:00"], ["2024-03-10", "10 15:00"]],
+        [["2024-03-09", "10 10:30"], ["2024-03-10", "11 09:30"]],  # clocks skip 02:30 on the 10th
+        [["2024-03-09", "10 06:00"], ["2024-03-10", "11 06:00"]],
+        [["2024-03-10", "11 05:00"]],
+    ]
 
 
-def run_dag(environment):
-    arguments = [BIN / "airflow", "dags", "test", "eges", "2024-01-28"]
-    return subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=900)
+def test_the_day_is_the_parameter_else_the_logical_date_and_has_ended(airflow):
+    days, scheduled = airflow.evaluate(
+        """
+import json, pendulum
+from airflow.timetables.base import TimeRestriction
+from eges.dags.timetable import DayBefore, choose_day
+past, now = pendulum.datetime(2024, 1, 10), pendulum.datetime(2024, 1, 21, 3)
+cases = [("2024-01-05", past), (None, past), (None, now), (None, None)]
+
+pendulum.now = now.in_timezone
+def next_after(last):
+    return DayBefore("0 13 * * *", "Asia/Tokyo").next_dagrun_info(
+        last_automated_data_interval=last, restriction=TimeRestriction(None, None, catchup=False)
+    )
+first = next_after(None)
+print(json.dumps([
+    [str(choose_day(*case, now, "Asia/Tokyo")) for case in cases],
+    [str(run.logical_date.date()) for run in (first, next_after(first.data_interval))],
+]))
+"""
+    )
+    assert days == ["2024-01-05", "2024-01-10", "2024-01-20", "2024-01-20"]
+    assert scheduled == ["2024-01-19", "2024-01-20"]  # at noon in Tokyo, the 20th is not yet due
 
 
-def test_a_missing_spark_connection_is_refused(environment):
-    done = run_dag(environment)
-    assert done.returncode != 0
-    assert "Airflow has no connection 'spark_default'" in done.stdout + done.stderr
+def test_a_closed_day_is_skipped(airflow):
+    state, tasks = airflow.run("2024-02-03", arrived=False)
+    assert (state, {ended for ended, _ in tasks.values()}) == ("success", {"skipped"})
+    assert airflow.summary("2024-02-03") is None
 
 
-def test_airflow_publishes_the_same_tables_as_the_cli(environment, config, tmp_path):
-    connection = json.dumps({"conn_type": "spark", "host": "local[2]"})
-    done = run_dag(environment | {"AIRFLOW_CONN_SPARK_DEFAULT": connection})
-    assert done.returncode == 0, done.stdout[-5000:]
-    assert command("run", config, "--warehouse", tmp_path).returncode == 0
-    assert_same_tables(eges.load(config.parent / "warehouse"), eges.load(tmp_path))
+def test_a_day_that_never_arrived_fails_at_once_and_is_reported(airflow):
+    state, tasks = airflow.run("2024-02-04", arrived=False)
+    assert (state, tasks["wait"], tasks["clean"]) == ("failed", ("failed", 1), ("success", 1))
+    assert airflow.last_alert.startswith("wait The data of 2024-02-04 did not arrive")
+    assert "2024-02-04.done" in airflow.summary("2024-02-04").reasons[0]
+
+
+def test_a_missing_spark_connection_is_refused(airflow):
+    state, tasks = airflow.run("2024-01-27")
+    assert (state, tasks["ingest"]) == ("failed", ("failed", 2))
+    assert "no connection 'spark_default'" in airflow.summary("2024-01-27").reasons[0]
+
+
+def test_airflow_publishes_the_same_tables_as_the_cli_and_announces_them(airflow, shop):
+    state, _ = airflow.run("2024-01-28", **LOCAL_SPARK)
+    assert state == "success"
+    assert (airflow.config.parent / "a python.ran").exists()
+    tables = eges.load(airflow.config.parent / "warehouse")
+    assert_same_tables(tables, eges.load(shop.parent / "warehouse"))
+
+    [(extra,)] = airflow.query("select extra from asset_event")
+    event = json.loads(extra)
+    assert (event["date"], event["is_current"]) == ("2024-01-28", True)
+    assert event["version"] == airflow.summary("2024-01-28").version
+    assert event["metrics"]
+
+
+def test_a_rejected_day_fails_in_its_own_words_without_retries(airflow):
+    events = airflow.query("select id from asset_event")
+    state, tasks = airflow.run("2024-01-29", **LOCAL_SPARK)  # the log ends on the 28th
+    assert (state, tasks["ingest"]) == ("failed", ("failed", 1))
+    summary = airflow.summary("2024-01-29")
+    assert summary.verdict == "rejected"
+    assert airflow.last_alert == f"ingest {summary.reasons[0]}"
+    assert airflow.query("select id from asset_event") == events

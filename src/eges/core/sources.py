@@ -39,6 +39,10 @@ def event_files(config: Config, date: dt.date | None) -> list[File]:
     return _require(files, "events.path", path)
 
 
+def has_data(pattern: str, config: Config) -> bool:
+    return bool(_find(pattern, config))
+
+
 def day_named(file: File, pattern: str) -> dt.date | None:
     if DATE not in pattern:
         return None
