@@ -1,7 +1,8 @@
 """Streams stored tiles as stacks of batches, reading ahead of the trainer in bounded memory."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -12,12 +13,19 @@ from eges.core.arrays import Ints
 from eges.core.fields import ABSENT
 from eges.core.tiles import Tiles
 
+Source = TypeVar("Source")
 Value = TypeVar("Value")
+
+_MAX_READERS = 8  # enough to keep up with a GPU
 
 
 def read_stacks(folder: str, sides: bool, steps: int, batch_tiles: int) -> Iterator[Tiles]:
     """Tiles whose arrays are shaped [steps, batch_tiles, ...]. The last stack is padded."""
     size = steps * batch_tiles
+    columns = None if sides else ["target", "context", "label"]
+
+    def read(name: str) -> pa.Table:
+        return storage.open_parquet(f"{folder}/{name}").read(columns, use_threads=False)
 
     def stacked(array: Ints) -> Ints:
         if len(array) < size:  # ABSENT is also the label for "no sample"
@@ -25,9 +33,12 @@ def read_stacks(folder: str, sides: bool, steps: int, batch_tiles: int) -> Itera
             array = np.concatenate([array, padding])
         return array.reshape(steps, batch_tiles, *array.shape[1:])
 
-    columns = None if sides else ["target", "context", "label"]
-    for table in _regroup(_ahead(storage.read_parts(folder, columns)), size):
-        yield Tiles.from_arrow(table.combine_chunks().to_batches()[0]).map(stacked)
+    def stack(table: pa.Table) -> Tiles:
+        return Tiles.from_arrow(table.combine_chunks().to_batches()[0]).map(stacked)
+
+    names = [name for name in storage.list_names(folder) if name.endswith(".parquet")]
+    readers = min(max(pa.cpu_count() // 2, 1), _MAX_READERS)
+    return _ahead(stack, _regroup(_ahead(read, names, readers), size), min(readers, 2))
 
 
 def _regroup(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
@@ -43,10 +54,14 @@ def _regroup(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
         yield waiting
 
 
-def _ahead(values: Iterator[Value]) -> Iterator[Value]:
-    """Prepares the next value on another thread while the caller works on this one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, values, None)
-        while (value := coming.result()) is not None:
-            coming = pool.submit(next, values, None)
-            yield value
+def _ahead(
+    work: Callable[[Source], Value], sources: Iterable[Source], threads: int
+) -> Iterator[Value]:
+    """`map`, which prepares the next values on other threads while the caller uses this one."""
+    with ThreadPoolExecutor(threads) as pool:
+        coming: deque[Future[Value]] = deque()
+        for source in sources:
+            coming.append(pool.submit(work, source))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        yield from (future.result() for future in coming)

@@ -1,10 +1,13 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 
+from eges.core import storage
 from eges.core.tiles import NEGATIVE, POSITIVE, Tiles
+from eges.jobs.batches import read_stacks
 from eges.models.metrics import Pairs
 from eges.models.stopping import EarlyStop, History
 from eges.models.trainer import Trainer
@@ -181,3 +184,17 @@ def test_the_compiled_steps_copy_no_table(kind):
     program = compiler_ir(stage="optimized_hlo")
     assert re.search(r"f32\[99991,4\]\S* scatter\(", program)
     assert not re.findall(r"f32\[9999[17][,\]]\S* copy\(", program)
+
+
+@pytest.mark.parametrize("cores", [1, 16])
+def test_stacks_keep_the_stored_order_however_many_threads_read(cores, tmp_path, monkeypatch):
+    monkeypatch.setattr(pa, "cpu_count", lambda: cores)
+    sizes = [3000, *range(1, 20)]  # the first shard is the last to be ready
+    numbers = np.arange(sum(sizes), dtype=np.int32)[:, None]
+    for shard, own in enumerate(np.split(numbers, np.cumsum(sizes)[:-1])):
+        tiles = Tiles(own, own, np.ones((len(own), 1, 1), np.int8), (own[..., None],))
+        storage.write_table(str(tmp_path), tiles.to_arrow(), shard)
+    stacks = list(read_stacks(str(tmp_path), sides=True, steps=4, batch_tiles=8))
+    assert {stack.targets.shape for stack in stacks} == {(4, 8, 1)}
+    read = np.concatenate([stack.sides[0].ravel() for stack in stacks])
+    assert read.tolist() == [*range(len(numbers)), *[-1] * (-len(numbers) % 32)]
