@@ -1,6 +1,6 @@
 """The Airflow plugin: a Report tab on runs and their tasks, and a Trend tab on DAGs."""
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Literal
 
 from airflow.plugins_manager import AirflowPlugin
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 # The addresses are relative to the UI's base, so they also hold when Airflow is under a subpath.
 _REPORT, _TREND = "eges/{DAG_ID}/run?id={RUN_ID}", "eges/{DAG_ID}/trend"
-_TABS: Final = (
+_TABS: tuple[tuple[str, Literal["dag", "dag_run", "task", "task_instance"], str], ...] = (
     ("Report", "dag_run", _REPORT),
     ("Report", "task_instance", _REPORT),
     ("Trend", "dag", _TREND),

@@ -66,7 +66,8 @@ def chart(
     if not (series := [one for one in series if one.known]):
         return None
     points = [point for one in series for point in one.known]
-    first, last = min(points)[0], max(points)[0]
+    xs = [x for one in series for x in one.points]  # so that charts of the same days line up
+    first, last = min(xs), max(xs)
     low = min([y for _, y, _ in points] + [0] * from_zero)
     high = max(y + margin for _, y, margin in points)
     step = _round_step(high - low or abs(high) or 1)

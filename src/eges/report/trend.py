@@ -40,7 +40,7 @@ def _charts(rows: list[tuple[Summary, figures.Headline]]) -> list[Markup | None]
         return {day: found.recalls.get(method) for day, found in days.items()}
 
     def bars(values: dict[float, float | None]) -> list[Series]:
-        good = {day: value for day, value in values.items() if day not in stopped}
+        good = {day: None if day in stopped else value for day, value in values.items()}
         bad = {day: value for day, value in values.items() if day in stopped}
         return [
             Series("Published", good, as_bars=True),
