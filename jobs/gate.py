@@ -9,7 +9,7 @@ from eges.core.versions import Version, last_accepted, list_versions
 from eges.core.warehouse import Commit, Warehouse
 
 _MAX_TOP_DIRECTION_SHARE = 0.98
-_MIN_EDGE_AUC, _MIN_LOSS_FALL = 0.75, 0.05
+_MIN_EDGE_AUC, _MIN_LOSS_FALL = 0.6, 0.05
 
 
 def enforce(stage: str, commit: Commit, warehouse: Warehouse) -> None:

@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
+from pandas.util import hash_pandas_object
 
 from eges.core import fields, storage
 from eges.core.arrays import Ints
@@ -52,6 +53,7 @@ def run(job: Job) -> Figures:
         optimizer=config.train.optimizer,
         id_prior=config.model.id_prior,
         weight_rate=config.train.weight_rate,
+        keys=_keys(job, items[: graph["graph_items"]]),
     )
     figures: Figures = {"model": kind, "device": device}
     if config.train.warm_start:
@@ -64,6 +66,13 @@ def run(job: Job) -> Figures:
     board.finish(items.select(["item_id", "title"])[: trainer.items], vectors[: trainer.items])
     checkpoint.discard()
     return figures | written
+
+
+def _keys(job: Job, items: pa.Table) -> Ints:
+    values = storage.read_table(job.input("graph", "side_values"), ["field", "value"])
+    names = (table.to_pandas() for table in (items.select(["item_id"]), values))
+    hashes = [hash_pandas_object(rows, index=False, categorize=False) for rows in names]
+    return np.concatenate(hashes).view(np.int64)
 
 
 def _choose_device(require_gpu: bool) -> str:

@@ -1,21 +1,19 @@
 """Chooses the vectors' shape and the ranking's weights on validation pairs."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from scipy import optimize, special
 
-from eges.core.arrays import Floats
+from eges.core.arrays import Floats, Ints
 from eges.core.ranking import Ranker, Weights
-from eges.models.metrics import Pairs, cosine_gains
+from eges.models.metrics import Pairs, cosine_gains, mean_and_margin
 from eges.models.shaping import Shape, Shaper, smooth
 
 _PROJECTIONS = (
     Shape(),
-    Shape(centred=True),
-    Shape(centred=True, with_context=True),
-    Shape(centred=True, whitened=True),
-    Shape(centred=True, whitened=True, with_context=True),
+    Shape(centred=1),
+    Shape(centred=1, with_context=1),
+    Shape(centred=1, whitened=1),
+    Shape(centred=1, whitened=1, with_context=1),
 )
 _SMOOTHING = (1, 2, 3, 4, 6, 8)
 _POPULARITY = (0.1, 0.2, 0.35, 0.5, 0.7)
@@ -28,34 +26,41 @@ def choose_shape(shaper: Shaper, pairs: Pairs, smoothing: int | None) -> Shape:
     size = len(shaper.events)
     rivals = np.unique(np.linspace(0, size - 1, _MAX_RIVALS).astype(int))
 
-    def best(trials: Iterable[tuple[Shape, Floats]], past_peak: bool) -> tuple[Shape, Floats]:
-        """Each trial comes with its smoothed vectors."""
-        winner, record = None, -np.inf
-        for shape, vectors in trials:
-            gain = cosine_gains(shaper.lifted(vectors, shape), pairs, rivals, size).mean()
-            if gain > record:
-                winner, record = (shape, vectors), gain
-            elif not past_peak:
-                break
-        assert winner
-        return winner
+    def gains(shape: Shape, smoothed: Floats) -> Floats:
+        return cosine_gains(shaper.lifted(smoothed, shape), pairs, rivals, size)
 
-    def projections() -> Iterable[tuple[Shape, Floats]]:
-        for shape in _PROJECTIONS:
-            shape = shape.model_copy(update={"smoothing": smoothing or 2, "popularity": 0.35})
-            yield shape, smooth(shaper.projected(shape)[0], shaper.transitions, shape.smoothing)
+    def smoothed(shape: Shape) -> Floats:
+        return smooth(shaper.projected(shape)[0], shaper.transitions, shape.smoothing)
 
-    def smoothings(shape: Shape) -> Iterable[tuple[Shape, Floats]]:
-        vectors = shaper.projected(shape)[0]
-        for done, steps in zip((0, *_SMOOTHING), _SMOOTHING, strict=False):
-            vectors = smooth(vectors, shaper.transitions, steps - done)
-            yield shape.model_copy(update={"smoothing": steps}), vectors
+    start = {"smoothing": smoothing or 2, "popularity": 0.35}
+    trials = [shape.model_copy(update=start) for shape in _PROJECTIONS]
+    shape = blend({trial: gains(trial, smoothed(trial)) for trial in trials}, pairs.sessions)
 
-    shape, vectors = best(projections(), past_peak=True)
+    shape = shape.model_copy(update={"smoothing": smoothing or _SMOOTHING[0]})
+    vectors = smoothed(shape)
     if smoothing is None:
-        shape, vectors = best(smoothings(shape), past_peak=False)
-    lifts = ((shape.model_copy(update={"popularity": lift}), vectors) for lift in _POPULARITY)
-    return best(lifts, past_peak=True)[0]
+        record = gains(shape, vectors).mean()
+        for steps in _SMOOTHING[1:]:
+            further = smooth(vectors, shaper.transitions, steps - shape.smoothing)
+            if (gain := gains(shape, further).mean()) <= record:
+                break
+            shape, vectors, record = shape.model_copy(update={"smoothing": steps}), further, gain
+
+    trials = [shape.model_copy(update={"popularity": lift}) for lift in _POPULARITY]
+    return blend({trial: gains(trial, vectors) for trial in trials}, pairs.sessions)
+
+
+def blend(gains: dict[Shape, Floats], sessions: Ints) -> Shape:
+    """The mean of the shapes, each counting as far as chance explains its lag behind the best.
+
+    Were the best alone taken, near ties would flip from day to day, and every vector with them.
+    """
+    best = max(gains.values(), key=np.mean)
+    lags = [mean_and_margin(best - own, sessions) for own in gains.values()]
+    weights = [np.exp(-((lag / max(margin, 1e-12)) ** 2) / 2) for lag, margin in lags]
+    settings = [[*shape.model_dump().values()] for shape in gains]
+    means = np.average(settings, axis=0, weights=weights).round(3)
+    return Shape(**dict(zip(Shape.model_fields, means.tolist(), strict=True)))
 
 
 def fit_weights(ranker: Ranker, pairs: Pairs, count: int) -> Weights:
@@ -72,7 +77,7 @@ def fit_weights(ranker: Ranker, pairs: Pairs, count: int) -> Weights:
     prior = prior.model_copy(update={"halfway_events": max(float(np.median(queries.events)), 1)})
     signals = np.stack(ranker.signals(queries, candidates), axis=2)  # [Q, C, signals]
     rarity = prior.rarity(queries.events)
-    blend = np.stack([rarity, 1 - rarity], axis=1)  # [Q, 2]
+    mix = np.stack([rarity, 1 - rarity], axis=1)  # [Q, 2]
     of_targets, padding = signals[is_target[found]], np.where(candidates < 0, -1e4, 0).astype("f4")
     start = _PRIOR_SHARPNESS * np.array([[*prior.rare.values()], [*prior.common.values()]])
     # The inverse variance of each weight: cosine's varies most from one log to another.
@@ -80,12 +85,12 @@ def fit_weights(ranker: Ranker, pairs: Pairs, count: int) -> Weights:
 
     def cost(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(start.shape)
-        own = (blend @ weights).astype(np.float32)  # [Q, signals]
+        own = (mix @ weights).astype(np.float32)  # [Q, signals]
         log_chances = special.log_softmax((signals @ own[..., None])[..., 0] + padding, axis=1)
         expected = (np.exp(log_chances)[:, None] @ signals)[:, 0]
         away, apart = weights - start, weights - weights[::-1]
         penalty = (firmness * (away**2 / 2 + apart**2 / 4)).sum()
-        gradient = blend.T @ (expected - of_targets) + firmness * (away + apart)
+        gradient = mix.T @ (expected - of_targets) + firmness * (away + apart)
         return penalty - log_chances[is_target[found]].sum(dtype=float), gradient.ravel()
 
     bounds = [(1 if place % start.shape[1] == 0 else None, None) for place in range(start.size)]

@@ -7,13 +7,13 @@ run reaches the same one, and a lasting change soon becomes the usual.
 import datetime as dt
 import math
 from collections.abc import Iterable, Mapping
-from statistics import median, median_low
+from statistics import median, median_high, median_low
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from eges.core.arrays import Floats, Ints
-from eges.core.window import LOOKBACK_DAYS
+from eges.core.choices import LOOKBACK_DAYS
 
 MIN_EVENTS = 100  # a shop with fewer a day cannot be judged
 _WEEK, _SETTLING_DAYS = 7, 2
@@ -31,14 +31,16 @@ def short_days(events: Mapping[dt.date, int], days: Iterable[dt.date]) -> dict[d
     found = {}
     for day in days:
         history = _before(levels, day, _HISTORY_DAYS)
-        if (usual := _usual_level(history, day)) is None:
+        if len(history) < _WEEK or not (alike := _weekday_before(levels, day)):
             continue
-        recent = [
-            level - then
+        if (usual := min(median(history.values()), median_low(alike))) < math.log(MIN_EVENTS):
+            continue
+        # A fall that the last days have all shown is the new level.
+        falls = [
+            level - median_high(_weekday_before(levels, earlier) or [level])
             for earlier, level in _before(levels, day, _SETTLING_DAYS).items()
-            if (then := _usual_level(_before(levels, earlier, _HISTORY_DAYS), earlier)) is not None
         ]
-        settled = min(0, max(recent, default=0)) if len(recent) == _SETTLING_DAYS else 0
+        settled = min(0, max(falls, default=0))
         tolerance = max(-math.log(_MIN_VOLUME), _DEVIATIONS * _variation(history))
         if events[day] < (least := math.exp(usual + settled - tolerance)):
             found[day] = (
@@ -48,13 +50,9 @@ def short_days(events: Mapping[dt.date, int], days: Iterable[dt.date]) -> dict[d
     return found
 
 
-def _usual_level(history: Mapping[dt.date, float], day: dt.date) -> float | None:
-    """The lower of the median day and the median of this weekday."""
-    alike = [level for earlier, level in history.items() if earlier.weekday() == day.weekday()]
-    if len(history) < _WEEK or not alike:
-        return None
-    usual = min(median(history.values()), median_low(alike))
-    return usual if usual >= math.log(MIN_EVENTS) else None
+def _weekday_before(levels: Mapping[dt.date, float], day: dt.date) -> list[float]:
+    history = _before(levels, day, _HISTORY_DAYS)
+    return [level for earlier, level in history.items() if earlier.weekday() == day.weekday()]
 
 
 def _variation(history: Mapping[dt.date, float]) -> float:

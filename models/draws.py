@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eges.core.arrays import Floats
+from eges.core.arrays import Floats, Ints
 from eges.models.compiled import kernel
 
 
@@ -19,6 +19,17 @@ def derive(key: int, number: int) -> int:
 def uniform(key: int, number: int) -> float:
     """A draw from [0, 1)."""
     return (derive(key, number) & (2**53 - 1)) / 2.0**53
+
+
+@kernel
+def random_rows(seed: int, keys: Ints, width: int, deviation: float) -> Floats:
+    """A row of uniform noise for each key, the same wherever that key stands."""
+    rows = np.empty((len(keys), width), np.float32)
+    for row in range(len(keys)):
+        key = derive(seed, keys[row])
+        for column in range(width):
+            rows[row, column] = (uniform(key, column) - 0.5) * deviation * 12**0.5
+    return rows
 
 
 @kernel

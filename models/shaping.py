@@ -22,9 +22,9 @@ class Shape(BaseModel, frozen=True):
     """The defaults are for logs too small to choose from, where centring would do harm."""
 
     smoothing: int = 2  # steps; 0 leaves the vectors as trained, whatever else is set
-    centred: bool = False
-    whitened: bool = False
-    with_context: bool = False  # whether an item's row of Z is added to its H
+    centred: float = 0  # each of these three from 0, not at all, to 1, fully
+    whitened: float = 0
+    with_context: float = 0  # how much of an item's row of Z is added to its H
     popularity: float = 0.2  # the last coordinate: this for a cold item, up to thrice this
 
 
@@ -53,11 +53,10 @@ class Shaper:
     def projected(self, shape: Shape) -> tuple[Floats, Projection]:
         vectors, centre = _directions(self.trained, shape.centred)
         if shape.with_context:
-            vectors += _directions(self.contexts, shape.centred)[0]
+            vectors += np.float32(shape.with_context) * _directions(self.contexts, shape.centred)[0]
         spread, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
         matrix = axes[:, ::-1].astype(np.float32)  # the strongest direction first
-        if shape.whitened:
-            matrix /= np.sqrt(np.maximum(spread[::-1] / max(spread[-1], 1e-12), 1e-4))
+        matrix /= np.maximum(spread[::-1] / max(spread[-1], 1e-12), 1e-4) ** (shape.whitened / 2)
         if len(matrix) >= _MIN_DIM_FOR_POPULARITY:
             matrix[:, -1] = 0
         rise = np.zeros_like(centre)
@@ -105,7 +104,7 @@ def smooth(vectors: Floats, transitions: sparse.csr_array, steps: int) -> Floats
     return vectors
 
 
-def _directions(vectors: Floats, centred: bool) -> tuple[Floats, Floats]:
+def _directions(vectors: Floats, centred: float) -> tuple[Floats, Floats]:
     vectors, exists = unit(vectors), vectors.any(axis=1, keepdims=True)
     centre = (vectors.sum(axis=0, dtype=float) * centred / max(exists.sum(), 1)).astype(np.float32)
     return np.subtract(vectors, centre, out=vectors, where=exists), centre

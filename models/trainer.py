@@ -8,6 +8,7 @@ import tensorflow as tf
 from eges.core.arrays import Floats, Ints
 from eges.core.tiles import POSITIVE, Tiles
 from eges.models import encoder, objective
+from eges.models.draws import derive, random_rows
 from eges.models.table import Gradient, Table
 
 # Far above word2vec's. From a tiny start, rows line up along a few strong directions; from this
@@ -33,15 +34,18 @@ class Trainer:
         optimizer: str = "adagrad",
         id_prior: float = 0,
         weight_rate: float = 1,
+        keys: Ints | None = None,
     ) -> None:
-        random = np.random.default_rng(seed)
+        """`keys` names each id and side value, which then starts from the same row every day."""
+        names = np.arange(items + side_values) if keys is None else keys
 
-        def table(rows: int) -> Table:
-            return Table(random.standard_normal((rows, dim), np.float32) * INITIAL_SCALE, optimizer)
+        def table(number: int, rows: int) -> Table:
+            start = random_rows(derive(seed, -number), names[:rows], dim, INITIAL_SCALE)
+            return Table(start, optimizer)
 
         self.items = items
-        self.inputs = table(items + side_values)  # the ids, then the side values
-        self.contexts = table(items)
+        self.inputs = table(1, items + side_values)  # the ids, then the side values
+        self.contexts = table(2, items)
         self.attention = None
         if fields and learn_weights:
             prior = np.tile(np.array([id_prior, *[0] * fields], np.float32), (items, 1))

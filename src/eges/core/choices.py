@@ -2,5 +2,7 @@
 
 from typing import Literal, TypeAlias
 
+LOOKBACK_DAYS = 30  # those against which an input day is judged
+
 Kind: TypeAlias = Literal["category", "number", "text"]
 Ranking: TypeAlias = Literal["fitted", "cosine", "inner_product"]

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 from zoneinfo import ZoneInfo
 
+from eges.core.choices import LOOKBACK_DAYS
 from eges.core.config import Config
-
-LOOKBACK_DAYS = 30
 
 
 @dataclass(frozen=True)
