@@ -75,7 +75,6 @@ def _task_defaults(path: Path, settings: Airflow) -> dict[str, Any]:
         "retry_delay": dt.timedelta(minutes=settings.retry_minutes),
         "execution_timeout": dt.timedelta(minutes=settings.timeout_minutes),
         "on_failure_callback": settings.on_failure and _callback(settings.on_failure),
-        "weight_rule": "upstream",  # in a backfill, finish one day rather than begin them all
     }
 
 
