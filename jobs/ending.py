@@ -7,6 +7,7 @@ from eges.core import reports, retention
 from eges.core.names import dated_name
 from eges.core.reports import Summary
 from eges.core.stages import STAGES
+from eges.core.versions import list_versions
 from eges.core.window import today
 from eges.jobs.runner import Run
 from eges.reader import Tables
@@ -20,7 +21,8 @@ def report(run: Run) -> Summary:
     with run.record.active():
         run.record.update(awaits_task=False)
         summary = _summarise(run)
-        tables = Tables(run.warehouse, summary.version) if summary.version else None
+        exists = any(summary.version == version.name for version in list_versions(run.warehouse))
+        tables = Tables(run.warehouse, summary.version) if summary.version and exists else None
         reports.save(run.warehouse, summary, render(summary, tables))
     log.info("Report: %s", reports.page_location(run.warehouse, summary.name))
     return summary
@@ -33,15 +35,14 @@ def clean(run: Run) -> dict[str, int]:
 
 def _summarise(run: Run) -> Summary:
     commits, failure = run.record.commits(), run.record.failure()
-    if published := commits.get("publish"):
+    if (published := commits.get("publish")) and (not failure or failure.stage == "publish"):
         outcome = {name: published.figures[name] for name in ("verdict", "reasons", "version")}
+    elif failure:
+        verdict = "rejected" if failure.rejected else "failed"
+        outcome = {"verdict": verdict, "reasons": [failure.message], "version": None}
     else:
         stopped = f"{STAGES[len(commits)].name} did not finish: it was stopped or never started."
-        outcome = {
-            "verdict": "rejected" if failure and failure.rejected else "failed",
-            "reasons": [failure.message if failure else stopped],
-            "version": None,
-        }
+        outcome = {"verdict": "failed", "reasons": [stopped], "version": None}
     date = commits["ingest"].date if commits else run.date or today(run.config)
     return Summary(
         name=dated_name(date),

@@ -90,8 +90,8 @@ def _copy(job: Job, survey: Survey, batch: Batch, judged: list[File]) -> None:
     files |= {file for file in judged if survey.tallies[file] and not survey.days_of(file)}
     undated = [f for f in {*files, *survey.new} if any(not t.day for t in survey.tallies[f])]
     newest.sources = sorted({*newest.sources, *undated})
-    usable = F.isnull("reason")
     rows = survey.rows(files).where(F.col("day").isin(days) | F.isnull("day"))
+    usable = F.isnull("reason")
     rows.withColumns(
         {
             PARTITION: F.coalesce("day", F.lit(newest.day)),

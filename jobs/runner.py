@@ -4,7 +4,7 @@ import datetime as dt
 import importlib
 import logging
 import time
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,9 +57,9 @@ class Run:
 
     def logged_stage(self, stage: Stage) -> Commit:
         """Runs a stage for a scheduler: progress and counts go to the log."""
-        with self.record.active():
+        with suppress(OSError), self.record.active():  # the stage words such an error
             self.record.update(awaits_task=True)
-        for name, commit in list(self._upstream(stage).items())[-1:]:
+        for name, commit in list(self.record.commits().items())[: STAGES.index(stage)][-1:]:
             log.info("In, from %s: %s", name, describe(commit.figures))
         commit, reused = self.stage(stage, logged_progress(stage))
         log.info("Out%s: %s", ", reused" if reused else "", describe(commit.figures))

@@ -47,6 +47,7 @@ class Survey:
         self._new_rows = self._parse(self.new).persist() if self.new else None
         if self._new_rows:
             self._known |= self._count(self._new_rows)
+        if self.new or self._intact(self._known, files) != self._known:
             self._save(files)
         self.tallies = {file: self._known[file] for file in files}
 
@@ -115,8 +116,10 @@ class Survey:
 
     def _save(self, listed: list[File]) -> None:
         with self._job.warehouse.lock():
-            known, fresh = self._load() | self._known, set(listed)
-            kept = [
-                pair for pair in known.items() if pair[0] in fresh or storage.is_unchanged(pair[0])
-            ]
-            storage.write_json(self._location, _STORED.dump_python(kept, mode="json"), indent=None)
+            known = list(self._intact(self._load() | self._known, listed).items())
+            storage.write_json(self._location, _STORED.dump_python(known, mode="json"), indent=None)
+
+    @staticmethod
+    def _intact(known: dict[File, list[Tally]], listed: list[File]) -> dict[File, list[Tally]]:
+        others = filter(storage.is_unchanged, known.keys() - {*listed})
+        return {file: known[file] for file in [*listed, *others]}

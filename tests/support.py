@@ -1,8 +1,8 @@
 """Writes small inputs, and runs real stages on them."""
 
 import datetime as dt
-import socket
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path

@@ -81,6 +81,7 @@ class RunRecord:
     def note(self, stage: str, commit: Commit) -> None:
         """Notes which attempt the run uses, so that its later stages read just that one."""
         storage.write_json(f"{self.location}/{stage}.json", commit.model_dump(mode="json"))
+        self.update()
 
     def commits(self) -> dict[str, Commit]:
         """The finished stages, as far as each was made from the one before."""
