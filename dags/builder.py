@@ -108,7 +108,7 @@ def _broken(path: Path, error: EgesError) -> DAG:
     with DAG(
         f"{default_dag_id(path)}.broken",
         description=str(error)[:2000],
-        schedule="@daily",
+        schedule=DayBefore("@daily", "UTC"),  # a plain one would first run tomorrow
         is_paused_upon_creation=False,
         doc_md="This config cannot be used. Once it is mended, its own DAG replaces this one.\n\n"
         + "".join(f"    {line}\n" for line in str(error).splitlines()),

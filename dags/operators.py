@@ -1,5 +1,6 @@
 """The tasks that need no Spark. Each reads the config when it starts."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +17,8 @@ from eges.dags.timetable import choose_day
 from eges.jobs.runner import Run
 
 _ASSET_FIGURES = ("version", "is_current", "space", "metrics")
+# As for the CLI. Airflow would log each of TensorFlow's start-up notices as an error.
+_TENSORFLOW = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 class RunTask(BaseOperator):
@@ -47,19 +50,17 @@ class StageTask(RunTask):
     @contextmanager
     def explained(self, run: Run) -> Iterator[None]:
         """Fails with the stage's own words, or else tells the run's report what happened."""
-        # Shown if the task is killed outright; it also replaces the failure of an earlier try.
-        run.record.fail(self.task_id, EgesError("The task was stopped before its stage began."))
-        unbegun = run.record.failure()
+        run.record.begin(self.task_id)  # or an earlier try's outcome would pass for this one's
         try:
             yield
         except AirflowTaskTimeout:
             setting = "train_timeout_minutes" if self.task_id == "train" else "timeout_minutes"
             message = f"{self.task_id} took longer than airflow.{setting} allows."
             run.record.fail(self.task_id, EgesError(message))
-            raise
+            raise AirflowTaskTimeout(message) from None
         except Exception as error:
             failure = run.record.failure()
-            if failure is None or failure == unbegun:
+            if failure is None:
                 run.record.fail(self.task_id, error)
             elif failure.rejected:
                 raise AirflowFailException(failure.message) from None  # no retries
@@ -77,6 +78,7 @@ class PythonStage(StageTask):
 
     def execute(self, context: Context) -> None:
         run = self.run_of(context)
+        os.environ.update(_TENSORFLOW | dict(os.environ))
         with self.explained(run):
             self.announce(run, run.logged_stage(STAGE_NAMED[self.task_id]), context)
 
@@ -109,7 +111,7 @@ class OtherPythonStage(StageTask):
         self._hook = SubprocessHook()
         with self.explained(run):
             try:
-                status, last_line = self._hook.run_command(command)
+                status, last_line = self._hook.run_command(command, _TENSORFLOW | dict(os.environ))
             except OSError as error:
                 raise EgesError(
                     f"airflow.train_python: cannot run {self.python}: {error.strerror}."

@@ -7,6 +7,7 @@ from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from eges.core.errors import EgesError
+from eges.core.stages import STAGES
 from eges.dags.arrival import awaited
 from eges.dags.operators import RunTask
 
@@ -26,6 +27,7 @@ class WaitForData(RunTask, BaseSensorOperator):
             now = dt.datetime.now(dt.UTC)
             missing = awaited(run.config, run.date, context["dag_run"].run_after, now)
         except EgesError as error:
+            run.record.begin(STAGES[0].name)  # a cleared run forgets what it once published
             run.record.fail(self.task_id, error)
             raise AirflowFailException(str(error)) from None  # no retries
         self.log.info(f"Waiting for {missing}." if missing else f"{run.date} is ready.")

@@ -10,6 +10,21 @@ from eges.core import storage
 from eges.core.config import Config
 from eges.core.errors import EgesError
 from eges.core.warehouse import Warehouse
+from eges.jobs.spark import session, supervised
+
+
+def check_cluster(config: Config) -> None:
+    """Starts the session. On a local master there is nothing more to do."""
+    try:
+        with supervised("the check of the cluster", lambda *_: None):
+            require_shared_storage(session(config), config)
+    except EgesError as error:
+        if "stopped SparkContext" not in str(error):  # all that Spark raises when it gives up
+            raise
+        raise EgesError(
+            "Spark's master did not answer, or ended the application. Check that it runs, and "
+            "its host and port in the Airflow connection or in spark.master."
+        ) from error
 
 
 def require_shared_storage(spark: SparkSession, config: Config) -> None:

@@ -30,10 +30,9 @@ def main() -> None:
 def _perform(run: Run, stage: Stage) -> None:
     try:
         if stage.on_spark:
-            from eges.jobs import executors, spark  # the interpreter that trains needs no Spark
+            from eges.jobs.executors import check_cluster  # training needs no Spark
 
-            with spark.supervised(stage.name, lambda *_: None):
-                executors.require_shared_storage(spark.session(run.config), run.config)
+            check_cluster(run.config)
         run.logged_stage(stage)
     except EgesError as error:
         run.record.fail(stage.name, error)  # the task sees only an exit status, and reads this
