@@ -12,6 +12,7 @@ from eges import EgesError
 from eges.cli.shop import write_shop
 from eges.core import retention
 from eges.core.errors import RejectedError
+from eges.core.names import unique_name
 from eges.jobs.reading import files
 from support import EVENTS, NOON, assert_same_tables, at, run_stages, write_daily_files
 
@@ -107,7 +108,7 @@ def test_copies_expire_with_the_window_and_go_with_their_source(daily):
     write_day(daily, 3, f"u,secret,{at(3 * DAY + 2)}", "u,unreadable secret,never")
     run_and_clean()
     run_and_clean("sessions.gap_minutes=30")
-    killed = daily.folder / "warehouse/days/events/killed"
+    killed = daily.folder / "warehouse/days/events" / unique_name()
     shutil.copytree(next(daily.folder.glob("warehouse/days/events/*/")), killed)
     assert {"a0", "secret", "unreadable secret", "a2"} <= stored_items(daily)
 

@@ -126,7 +126,10 @@ def test_cleaning_spares_the_current_version_one_just_superseded_and_a_running_j
         waiting.logged_stage(stage)
     for _ in range(2):
         second = run_stages(shop, date=LAST_DAY, warehouse=warehouse).tables
-    (warehouse / "versions/notes").mkdir()
+    others = ["versions/notes", "work/train/mine", "work/mine/x", "days/events/a.json", "runs/x"]
+    for other in others:
+        (warehouse / other).parent.mkdir(exist_ok=True)
+        (warehouse / other).write_text("the user's own")
 
     retention.clean(store, Keep())
     assert len(list_versions(store)) == 3
@@ -136,6 +139,8 @@ def test_cleaning_spares_the_current_version_one_just_superseded_and_a_running_j
     assert len(first.items) == 432
     retention.clean(store, NOTHING)
     assert names(warehouse / "versions") == {second.manifest["version"], "notes"}
+    for other in others:
+        (warehouse / other).unlink()
     assert len(eges.load(warehouse).samples().read_next_batch()) > 0
 
     for stage in STAGES[5:]:

@@ -3,11 +3,13 @@
 import datetime as dt
 import hashlib
 import json
+import re
 import uuid
 from typing import Any
 
 FORMAT_VERSION = 1
 _STAMP = "%Y%m%dT%H%M%S%f"
+_OURS = re.compile(r"(\d{4}-\d\d-\d\d_)?([0-9a-f]{20}|\d{8}T\d{12}-[0-9a-f]{6})(\.json|\.html)?")
 
 
 def fingerprint(*parts: Any) -> str:
@@ -25,9 +27,11 @@ def dated_name(date: dt.date) -> str:
     return f"{date}_{unique_name()}"
 
 
-def time_of(dated: str) -> dt.datetime | None:
-    """When a dated name was made. None for any other name."""
-    try:
-        return dt.datetime.strptime(dated[11:32], _STAMP).replace(tzinfo=dt.UTC)
-    except ValueError:
-        return None
+def time_of(dated: str) -> dt.datetime:
+    """When a dated name was made."""
+    return dt.datetime.strptime(dated[11:32], _STAMP).replace(tzinfo=dt.UTC)
+
+
+def is_ours(name: str) -> bool:
+    """Whether the functions above made it, so that nobody else's file is taken for one."""
+    return bool(_OURS.fullmatch(name))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from eges.core import storage
+from eges.core.names import is_ours
 from eges.core.warehouse import Warehouse
 
 
@@ -36,5 +37,5 @@ def save(warehouse: Warehouse, summary: Summary, page: str) -> None:
 def list_summaries(warehouse: Warehouse) -> list[Summary]:
     """By day, and then by time."""
     folder = warehouse.locate("reports")
-    names = (name for name in storage.list_names(folder) if name.endswith(".json"))
+    names = (n for n in storage.list_names(folder) if is_ours(n) and n.endswith(".json"))
     return [Summary.model_validate(storage.read_json(f"{folder}/{name}")) for name in names]

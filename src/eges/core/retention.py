@@ -4,12 +4,14 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from typing import get_args
 
 from eges.core import storage
 from eges.core.config_operations import Keep
-from eges.core.names import time_of
-from eges.core.pieces import Piece
+from eges.core.names import is_ours, time_of
+from eges.core.pieces import Piece, PieceKind
 from eges.core.runs import RunRecord
+from eges.core.stages import STAGE_NAMED
 from eges.core.storage import File
 from eges.core.versions import MANIFEST, current_name, list_versions, read_decisions
 from eges.core.warehouse import MARKER, Warehouse
@@ -64,9 +66,9 @@ class _Plan:
         self._kept_runs = {*alive, *windows, *recent}
 
     def pieces(self) -> Iterator[str]:
-        for kind in self._below("days"):
+        for kind in get_args(PieceKind):
             kept = set(self._in_use)
-            paths = self._below(kind)
+            paths = self._ours(f"days/{kind}")
             for marker in (path for path in paths if path.endswith(".json")):
                 piece = Piece.model_validate(storage.read_json(self._warehouse.locate(marker)))
                 if piece.folder in self._in_window and all(map(self._is_intact, piece.sources)):
@@ -76,8 +78,8 @@ class _Plan:
             yield from self._unclaimed((p for p in paths if not p.endswith(".json")), kept)
 
     def attempts(self) -> Iterator[str]:
-        for stage in self._below("work"):
-            yield from self._unclaimed(self._below(stage), self._in_use | self._recent)
+        for stage in [*STAGE_NAMED, "tune"]:
+            yield from self._unclaimed(self._ours(f"work/{stage}"), self._in_use | self._recent)
 
     def records(self) -> Iterator[str]:
         for run in set(self._runs) - self._kept_runs:
@@ -85,9 +87,8 @@ class _Plan:
 
     def unfinished_versions(self) -> Iterator[str]:
         """Publishing holds the lock, so none of these is being written."""
-        for path in self._below("versions"):
-            is_ours = time_of(path.rpartition("/")[2]) is not None
-            if is_ours and not storage.exists(self._warehouse.locate(path, MANIFEST)):
+        for path in self._ours("versions"):
+            if not storage.exists(self._warehouse.locate(path, MANIFEST)):
                 yield path
 
     def old_versions(self) -> Iterator[str]:
@@ -106,7 +107,7 @@ class _Plan:
     def old_logs(self) -> Iterator[str]:
         lives = {"reports": self._rules.report_days, "tensorboard": self._rules.version_days}
         for area, days in lives.items():
-            paths = (path for path in self._below(area) if path not in self._in_use)
+            paths = (path for path in self._ours(area) if path not in self._in_use)
             yield from (path for path in paths if self._is_older(path, days))
 
     def _unclaimed(self, folders: Iterable[str], claims: set[str]) -> Iterator[str]:
@@ -120,9 +121,12 @@ class _Plan:
     def _below(self, path: str) -> list[str]:
         return [f"{path}/{name}" for name in storage.list_names(self._warehouse.locate(path))]
 
+    def _ours(self, path: str) -> list[str]:
+        """The warehouse may be a folder that holds other things too."""
+        return [found for found in self._below(path) if is_ours(found.rpartition("/")[2])]
+
     def _is_older(self, path: str, days: float) -> bool:
-        made = time_of(path.rpartition("/")[2])
-        return made is not None and (self._now - made) / dt.timedelta(1) >= days
+        return (self._now - time_of(path.rpartition("/")[2])) / dt.timedelta(1) >= days
 
 
 def _claims(runs: Iterable[RunRecord]) -> set[str]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from eges.core import locks, storage
 from eges.core.errors import EgesError, RejectedError
-from eges.core.names import fingerprint
+from eges.core.names import fingerprint, is_ours
 from eges.core.stages import STAGES
 from eges.core.storage import File
 from eges.core.warehouse import MARKER, Commit, Warehouse
@@ -43,7 +43,8 @@ class RunRecord:
 
     @classmethod
     def every(cls, warehouse: Warehouse) -> list[Self]:
-        return [cls(warehouse, name) for name in storage.list_names(warehouse.locate("runs"))]
+        names = filter(is_ours, storage.list_names(warehouse.locate("runs")))
+        return [cls(warehouse, name) for name in names]
 
     @property
     def state(self) -> State:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from eges.core import storage
 from eges.core.errors import EgesError
+from eges.core.names import is_ours
 from eges.core.warehouse import DECISIONS, POINTER, Warehouse
 
 MANIFEST = "manifest.json"
@@ -59,7 +60,7 @@ def list_versions(warehouse: Warehouse) -> list[Version]:
     return [
         Version(name, warehouse.locate("versions", name), decided.get(name))
         for name in reversed(storage.list_names(warehouse.locate("versions")))
-        if storage.exists(warehouse.locate("versions", name, MANIFEST))
+        if is_ours(name) and storage.exists(warehouse.locate("versions", name, MANIFEST))
     ]
 
 
