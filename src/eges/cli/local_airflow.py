@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
+from importlib.metadata import distributions
 from importlib.resources import files
-from importlib.util import find_spec
 from pathlib import Path
 
 from eges.cli.terminal import messages
@@ -28,7 +28,8 @@ _AIRFLOW = [sys.executable, "-m", "airflow"]
 def run_airflow(
     location: Path, home: Path | None, port: int, date: dt.date | None, schedule: bool
 ) -> None:
-    if not (find_spec("airflow") and find_spec("airflow.providers.apache.spark")):
+    # Importing Airflow to find out would make it write its default home.
+    if not list(distributions(name="apache-airflow-providers-apache-spark")):
         raise EgesError('This needs the airflow extra: in a clone, pip install ".[airflow]".')
     from eges.cli.processes import supervised  # psutil comes with Airflow
 
