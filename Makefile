@@ -44,5 +44,5 @@ java:
 
 # Needs uv.
 constraints:
-	uv pip compile pyproject.toml --extra airflow --extra dev --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet --output-file constraints.txt
+	uv pip compile pyproject.toml --extra airflow --extra postgres --extra dev --universal \
+		--python-version 3.11 --no-header --no-annotate --quiet --output-file constraints.txt

@@ -1,6 +1,5 @@
 """The tasks that need no Spark. Each reads the config when it starts."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,11 +13,9 @@ from eges.core.errors import EgesError
 from eges.core.stages import STAGE_NAMED
 from eges.core.warehouse import Commit
 from eges.dags.timetable import choose_day
-from eges.jobs.runner import Run
+from eges.jobs.runner import Run, quieten_tensorflow
 
 _ASSET_FIGURES = ("version", "is_current", "space", "metrics")
-# As for the CLI. Airflow would log each of TensorFlow's start-up notices as an error.
-_TENSORFLOW = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 class RunTask(BaseOperator):
@@ -78,7 +75,7 @@ class PythonStage(StageTask):
 
     def execute(self, context: Context) -> None:
         run = self.run_of(context)
-        os.environ.update(_TENSORFLOW | dict(os.environ))
+        quieten_tensorflow()
         with self.explained(run):
             self.announce(run, run.logged_stage(STAGE_NAMED[self.task_id]), context)
 
@@ -111,7 +108,7 @@ class OtherPythonStage(StageTask):
         self._hook = SubprocessHook()
         with self.explained(run):
             try:
-                status, last_line = self._hook.run_command(command, _TENSORFLOW | dict(os.environ))
+                status, last_line = self._hook.run_command(command)
             except OSError as error:
                 raise EgesError(
                     f"airflow.train_python: cannot run {self.python}: {error.strerror}."

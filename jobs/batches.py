@@ -24,8 +24,8 @@ def read_stacks(folder: str, sides: bool, steps: int, batch_tiles: int) -> Itera
     size = steps * batch_tiles
     columns = None if sides else ["target", "context", "label"]
 
-    def read(name: str) -> pa.Table:
-        return storage.open_parquet(f"{folder}/{name}").read(columns, use_threads=False)
+    def read(location: str) -> pa.Table:
+        return storage.open_parquet(location).read(columns, use_threads=False)
 
     def stacked(array: Ints) -> Ints:
         if len(array) < size:  # ABSENT is also the label for "no sample"
@@ -36,9 +36,9 @@ def read_stacks(folder: str, sides: bool, steps: int, batch_tiles: int) -> Itera
     def stack(table: pa.Table) -> Tiles:
         return Tiles.from_arrow(table.combine_chunks().to_batches()[0]).map(stacked)
 
-    names = [name for name in storage.list_names(folder) if name.endswith(".parquet")]
+    parts = storage.list_parts(folder)
     readers = min(max(pa.cpu_count() // 2, 1), _MAX_READERS)
-    return _ahead(stack, _regroup(_ahead(read, names, readers), size), min(readers, 2))
+    return _ahead(stack, _regroup(_ahead(read, parts, readers), size), min(readers, 2))
 
 
 def _regroup(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from eges.core.errors import EgesError, RejectedError
 from eges.core.pieces import PARTITION, Piece
 from eges.core.storage import File
+from eges.core.versions import current_name
 from eges.core.window import Window, today
 from eges.jobs.job import Figures, Job
 from eges.jobs.profiles import corrupt_days
@@ -29,7 +30,7 @@ _CHARTED_DAYS = 35
 def run(job: Job) -> Figures:
     with closing(Survey(job)) as survey:
         window = Window.ending(_choose_day(job, survey), job.config)
-        excluded = corrupt_days(job, survey, window)
+        excluded = corrupt_days(job, survey, window) | _unreadable_days(job, survey, window)
         days = [day for day in sorted(survey.sources) if window.first_read <= day <= window.last]
         # A day that stays out anyway does not stop later runs with its malformed rows.
         judged = {*days} - {*excluded} | {window.last}
@@ -54,6 +55,10 @@ def _choose_day(job: Job, survey: Survey) -> dt.date:
     path, days = job.config.events.path, sorted(survey.events)
     finished = [day for day in days if day < today(job.config)]
     date = job.requested_date or max(finished, default=None)
+    for day, error in survey.unreadable:
+        is_own = day == date if job.requested_date else (date or day) <= day < today(job.config)
+        if is_own or not days:
+            raise error
     if date and date in survey.events:
         return date
     own = [file for file in survey.tallies if survey.days_of(file) <= {date}]
@@ -74,6 +79,19 @@ def _choose_day(job: Job, survey: Survey) -> dt.date:
         f"{path} has no events on {date}; they run from {days[0]} to {days[-1]}. Run the day "
         "again once its data has arrived or, if the shop was closed, list it under [calendar]."
     )
+
+
+def _unreadable_days(job: Job, survey: Survey, window: Window) -> dict[dt.date, str]:
+    """They stop a first run, which someone is watching, but must not stop a warehouse in use."""
+    found = {}
+    for day, error in survey.unreadable:
+        if not window.first_read <= day <= window.last:
+            log.warning("A file outside the window was not read. %s", error)
+        elif current_name(job.warehouse) or job.config.calendar.is_closed(day):
+            found[day] = f"a file is unreadable. {error}".rstrip(".")
+        else:
+            raise error
+    return found
 
 
 def _refuse_if_malformed(job: Job, survey: Survey, files: Iterable[File]) -> None:

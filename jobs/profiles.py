@@ -28,15 +28,17 @@ def corrupt_days(job: Job, survey: Survey, window: Window) -> dict[dt.date, str]
         if window.first_seen <= day <= window.last and not config.calendar.is_closed(day)
     }
     wanted = [survey.piece("profile", d) for d, n in events.items() if n >= day_check.MIN_EVENTS]
-    profiles = {}
+    profiles, step_counts = {}, {}
     for piece in Batch(job, wanted).fill(lambda batch: _write(job, survey, batch.missing)):
         steps = storage.read_table(job.warehouse.locate(piece.folder))
+        step_counts[piece.day] = round(len(steps) * max(events[piece.day] / _SAMPLED_EVENTS, 1))
         if len(steps):
             profiles[piece.day] = day_check.Profile.of(*(c.to_numpy() for c in steps.columns))
     days = [
         day for day in events if day >= window.first_read and day not in config.gate.accept_days
     ]
-    found = day_check.scrambled_days(profiles, days) | day_check.short_days(events, days)
+    found = day_check.scrambled_days(profiles, days) | day_check.stepless_days(step_counts, days)
+    found |= day_check.short_days(events, days)
     return dict(sorted(found.items()))
 
 

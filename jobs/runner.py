@@ -3,6 +3,7 @@
 import datetime as dt
 import importlib
 import logging
+import os
 import time
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -101,8 +102,8 @@ class Run:
         last = list(upstream.values())[-1]
         if stage.name == "train" and self.config.train.warm_start:
             start = last_accepted(self.warehouse, last.date - dt.timedelta(1))
-            return [last.folder, start and start.name]
-        return [last.folder]
+            return [last.output, start and start.name]
+        return [last.output]
 
 
 def _attempt(stage: Stage, job: Job) -> Commit:
@@ -112,7 +113,7 @@ def _attempt(stage: Stage, job: Job) -> Commit:
         figures: Figures = module.run(job)
     commit = Commit(
         folder=job.folder,
-        parent=list(job.upstream.values())[-1].folder if job.upstream else None,
+        parent=list(job.upstream.values())[-1].output if job.upstream else None,
         date=figures.pop("date", None) or job.window.last,
         seconds=round(figures.pop("seconds", time.perf_counter() - started), 3),
         settings=stage.settings_from(job.config),
@@ -144,6 +145,12 @@ def logged_progress(stage: Stage, every_seconds: float = 10) -> Progress:
             log.info("%s %.0f%%: %s", stage.name, 100 * done / total, note)
 
     return report
+
+
+def quieten_tensorflow() -> None:
+    """Drops its start-up notices, before it is imported. oneDNN serves no compiled step."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 
 def _engine(stage: Stage, job: Job) -> AbstractContextManager[None]:

@@ -10,6 +10,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 
 from py4j.protocol import Py4JError
@@ -60,9 +61,17 @@ def reader(spark: SparkSession) -> DataFrameReader:
     return spark.read.option("__globPaths__", "false")
 
 
-def read(spark: SparkSession, locations: str | list[str], schema: str) -> DataFrame:
+def batches(paths: list[str]) -> list[list[str]]:
+    """What `reader` may take at once. For each path that looks like a glob, it reads them all."""
+    if any(re.search(r"[{}\[\]*?\\]", path) for path in paths):
+        return [[path] for path in paths]
+    return [paths]
+
+
+def read(spark: SparkSession, locations: str | list[str], schema: str | None) -> DataFrame:
     paths = [locations] if isinstance(locations, str) else locations
-    return reader(spark).schema(schema).parquet(*paths)
+    frames = (reader(spark).load(batch, "parquet", schema) for batch in batches(paths))
+    return reduce(DataFrame.unionByName, frames)
 
 
 def each_shard(spark: SparkSession, shards: int) -> RDD[int]:
@@ -83,10 +92,14 @@ def supervised(stage: str, progress: Progress) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError) as error:
-        raise EgesError(f"Spark failed in {stage}: {_cause(str(error))}") from error
+        raise EgesError(f"Spark failed in {stage}: {describe_failure(error)}") from error
     finally:
         finished.set()
         watcher.join()
+
+
+def describe_failure(error: Exception) -> str:
+    return _cause(str(error))
 
 
 def _embed(config: Config) -> None:

@@ -8,7 +8,7 @@ import sys
 from eges.core.config_file import load_config
 from eges.core.errors import EgesError
 from eges.core.stages import STAGE_NAMED, Stage
-from eges.jobs.runner import Run
+from eges.jobs.runner import Run, quieten_tensorflow
 
 
 def main() -> None:
@@ -18,6 +18,7 @@ def main() -> None:
     parser.add_argument("--run", required=True, help="the name that the run's stages share")
     parser.add_argument("--date", required=True, type=dt.date.fromisoformat)
     arguments = parser.parse_args()
+    quieten_tensorflow()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("eges").setLevel(logging.INFO)
     try:

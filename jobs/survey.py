@@ -5,12 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from functools import reduce
 from typing import NamedTuple
+from urllib.parse import unquote
 
+from py4j.protocol import Py4JError
 from pydantic import TypeAdapter
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from eges.core import sources, storage
+from eges.core.errors import UnreadableError
 from eges.core.names import fingerprint
 from eges.core.pieces import Piece, PieceKind
 from eges.core.stages import STAGE_NAMED
@@ -20,7 +24,7 @@ from eges.jobs.job import Job
 from eges.jobs.reading import events
 from eges.jobs.reading.faults import Counts
 from eges.jobs.reading.files import SourceFiles, path_of
-from eges.jobs.spark import session
+from eges.jobs.spark import describe_failure, session
 
 
 class Tally(NamedTuple):
@@ -30,6 +34,7 @@ class Tally(NamedTuple):
     example: str | None  # the value at fault
 
 
+_MAX_UNREADABLE = 10  # more are no accident
 _STORED = TypeAdapter(list[tuple[File, list[Tally]]])
 
 
@@ -44,9 +49,9 @@ class Survey:
         files = sources.event_files(config, job.requested_date)
         self._known = self._load()
         self.new = [file for file in files if file not in self._known]
-        self._new_rows = self._parse(self.new).persist() if self.new else None
-        if self._new_rows:
-            self._known |= self._count(self._new_rows)
+        self.unreadable: list[tuple[dt.date, UnreadableError]] = []  # each with its file's day
+        self._new_rows = self._read_new()
+        files = [file for file in files if file in self._known]
         if self.new or self._intact(self._known, files) != self._known:
             self._save(files)
         self.tallies = {file: self._known[file] for file in files}
@@ -60,7 +65,7 @@ class Survey:
 
     def days_of(self, file: File) -> set[dt.date]:
         """The days of its rows or, if no row has one, the day in its name."""
-        named = sources.day_named(file, self._job.config.events.path)
+        named = sources.day_hinted(file, self._job.config.events.path)
         return {tally.day for tally in self.tallies[file] if tally.day} or {*filter(None, [named])}
 
     def piece(self, kind: PieceKind, day: dt.date) -> Piece:
@@ -90,6 +95,22 @@ class Survey:
         if self._new_rows:
             self._new_rows.unpersist()
 
+    def _read_new(self) -> DataFrame | None:
+        """Goes on without a few unreadable files, if their names tell their days."""
+        while self.new:
+            try:
+                rows = self._parse(self.new).persist()
+                self._known |= self._count(rows)
+                return rows
+            except UnreadableError as error:
+                file = next(file for file in self.new if file.location == error.location)
+                day = sources.day_hinted(file, self._job.config.events.path)
+                if not day or len(self.unreadable) == _MAX_UNREADABLE:
+                    raise
+                self.new.remove(file)
+                self.unreadable.append((day, error))
+        return None
+
     def _parse(self, files: list[File]) -> DataFrame:
         config = self._job.config
         wanted = events.wanted_columns(config.events)
@@ -103,7 +124,16 @@ class Survey:
     def _count(self, rows: DataFrame) -> dict[File, list[Tally]]:
         counted = rows.groupBy("file", "day", "reason").agg(F.count("*"), F.any_value("value"))
         found = defaultdict(list)
-        for file, *tally in counted.collect():
+        try:
+            collected = counted.collect()
+        except (PySparkException, Py4JError) as error:
+            rows.unpersist()
+            cause = describe_failure(error)
+            for file in self.new:
+                if f"{path_of(file.location)}." in unquote(cause):
+                    raise UnreadableError(file.location, f"{cause} Export it again.") from error
+            raise
+        for file, *tally in collected:
             found[path_of(file, encoded=True)].append(Tally(*tally))
         tallies = {file: found.pop(path_of(file.location), []) for file in self.new}
         assert not found, f"Spark has read files that were not listed: {list(found)}"

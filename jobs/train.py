@@ -30,6 +30,7 @@ from eges.models.trainer import Trainer
 log = logging.getLogger(__name__)
 
 STEPS_PER_CALL = 32
+_CPU_TILES, _GPU_TILES = 128, 2048  # in a step
 _MIN_STEPS = 512  # a small job takes smaller batches, or it would end before it has learnt
 _LOSS_CURVE_POINTS = 50
 _CHECKS = 8
@@ -102,7 +103,8 @@ def _fit(
     trainer: Trainer, job: Job, codes: list[Ints], board: TrainingLog, checkpoint: Checkpoint
 ) -> Figures:
     rules, total = job.config.train, job.upstream["samples"].figures
-    batch_tiles = max(1, min(rules.batch_tiles, total["tiles"] // _MIN_STEPS))
+    usual = _GPU_TILES if tf.config.list_physical_devices("GPU") else _CPU_TILES
+    batch_tiles = rules.batch_tiles or max(1, min(usual, total["tiles"] // _MIN_STEPS))
     steps = -(-total["tiles"] // batch_tiles)
     first_rate = rules.learning_rate or default_rate(rules.optimizer, bool(codes))
     opened = time.perf_counter()

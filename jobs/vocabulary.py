@@ -11,7 +11,7 @@ from eges.core.errors import EgesError
 from eges.core.field_values import Field
 from eges.jobs.ingest import usable_events
 from eges.jobs.job import Figures, Job
-from eges.jobs.spark import reader, session
+from eges.jobs.spark import read, session
 
 _NO_CATALOG = pa.schema({"item_id": pa.string(), "title": pa.string(), "available": pa.bool_()})
 
@@ -68,7 +68,7 @@ def _number_items(counts: pa.Table, catalog: pa.Table) -> pa.Table:
 def _logged_fields(job: Job) -> pa.Table:
     """Each item's latest value in the window, for each field that the log holds."""
     days = [usable_events(job, day) for day in job.input_pieces("events") if day.figures["events"]]
-    events = reader(session(job.config)).parquet(*days)
+    events = read(session(job.config), days, schema=None)
     latest = (
         F.max(F.when(F.size(side) > 0, F.struct("time", side)))[side].alias(side)
         for side in map(fields.side_column, range(len(job.config.events.fields)))

@@ -19,7 +19,8 @@ MIN_EVENTS = 100  # a shop with fewer a day cannot be judged
 _WEEK, _SETTLING_DAYS = 7, 2
 _HISTORY_DAYS = LOOKBACK_DAYS - _SETTLING_DAYS
 _DEVIATIONS = 7  # robust standard deviations; real shops' quiet days lie far out in the tail
-_MIN_VOLUME, _MIN_RESEMBLANCE = 0.6, 0.25  # shares of the usual that always pass
+# The shares of the usual that always pass.
+_MIN_EVENTS_SHARE, _MIN_STEPS_SHARE, _MIN_RESEMBLANCE = 0.6, 0.25, 0.25
 _MIN_SCORES, _MIN_MATCHES = 3, 30
 
 Value = TypeVar("Value")
@@ -27,25 +28,35 @@ Value = TypeVar("Value")
 
 def short_days(events: Mapping[dt.date, int], days: Iterable[dt.date]) -> dict[dt.date, str]:
     """Those of `days` with far fewer events than usual, each with the reason."""
-    levels = {day: math.log(count) for day, count in events.items() if count}
+    return _low_days(events, days, _MIN_EVENTS_SHARE, "usable events")
+
+
+def stepless_days(steps: Mapping[dt.date, int], days: Iterable[dt.date]) -> dict[dt.date, str]:
+    """Finds a day on which all rows have one item id, or each has another user."""
+    return _low_days(steps, days, _MIN_STEPS_SHARE, "steps of a user from one item to another")
+
+
+def _low_days(
+    counts: Mapping[dt.date, int], days: Iterable[dt.date], passing_share: float, what: str
+) -> dict[dt.date, str]:
+    levels = {day: math.log(count) for day, count in counts.items() if count}
     found = {}
-    for day in days:
-        history = _before(levels, day, _HISTORY_DAYS)
-        if len(history) < _WEEK or not (alike := _weekday_before(levels, day)):
+    for day in filter(counts.__contains__, days):
+        known, history = _before(levels, day, LOOKBACK_DAYS), _before(levels, day, _HISTORY_DAYS)
+        if len(history) < _WEEK or not (alike := _weekday_before(known, day)):
             continue
         if (usual := min(median(history.values()), median_low(alike))) < math.log(MIN_EVENTS):
             continue
         # A fall that the last days have all shown is the new level.
         falls = [
-            level - median_high(_weekday_before(levels, earlier) or [level])
-            for earlier, level in _before(levels, day, _SETTLING_DAYS).items()
+            level - median_high(_weekday_before(known, earlier) or [level])
+            for earlier, level in list(history.items())[:_SETTLING_DAYS]
         ]
-        settled = min(0, max(falls, default=0))
-        tolerance = max(-math.log(_MIN_VOLUME), _DEVIATIONS * _variation(history))
-        if events[day] < (least := math.exp(usual + settled - tolerance)):
+        tolerance = max(-math.log(passing_share), _DEVIATIONS * _variation(history))
+        if counts[day] < (least := math.exp(usual + min(0, max(falls)) - tolerance)):
             found[day] = (
-                f"it has {events[day]:,} usable events, where about {math.exp(usual):,.0f} are "
-                f"usual and {math.ceil(least):,} would pass"
+                f"it has {counts[day]:,} {what}, where about {math.exp(usual):,.0f} are usual and "
+                f"{math.ceil(least):,} would pass"
             )
     return found
 

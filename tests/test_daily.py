@@ -1,6 +1,7 @@
 """What a daily run redoes, what it may see, and which copies it leaves behind."""
 
 import datetime as dt
+import gzip
 import random
 import shutil
 
@@ -48,6 +49,7 @@ def test_only_new_and_changed_days_are_redone(daily):
     assert new_days(daily.graph()) == [4, 4]
     assert len(list(daily.folder.glob("warehouse/days/events/*/"))) == 1  # in one pass
     write_day(daily, 4)
+    assert daily.graph(date=DATES[3]).reused == ["sessions", "graph"]
     assert new_days(daily.graph()) == [1, 1]
 
     write_day(daily, 5, f"u,late,{at(DAY + 2)}")
@@ -98,6 +100,19 @@ def test_a_day_without_events_fails_and_blocks_no_later_one(daily):
     with pytest.raises(RejectedError, match=rf"no events on {DATES[2]}.*\[calendar\]"):
         daily.ingest(date=DATES[2])
     assert len(daily.graph(date=DATES[3]).edges) == 3
+
+
+def test_an_unreadable_file_stops_its_own_day_and_a_first_run_but_no_other(daily):
+    rows = "".join(f"u{n},{n * 7919},{at(4 * DAY)}\n" for n in range(40_000))
+    cut_short = gzip.compress(f"user,item,time\n{rows}".encode())[:-2000]
+    daily.write(f"logs/{DATES[4]}.csv.gz", cut_short).write(f"logs/{DATES[6]}.csv", "a,b\n1,2")
+    write_day(daily, 5)
+    with pytest.raises(EgesError, match=rf"{DATES[4]}\.csv\.gz.*Export it again"):
+        daily.ingest(date=DATES[5])
+    daily.run("train.epochs=1", date=DATES[3])
+    assert list(daily.ingest(date=DATES[5]).figures("ingest")["excluded_days"]) == [str(DATES[4])]
+    with pytest.raises(EgesError, match=rf"{DATES[6]}\.csv has no column"):
+        daily.ingest()
 
 
 def test_copies_expire_with_the_window_and_go_with_their_source(daily):
@@ -179,6 +194,8 @@ def test_corrupt_days_are_rejected_and_stay_out_until_mended_or_accepted(tmp_pat
     whole = change(12, lambda events: events.sample(frac=0.5, random_state=0))
     change(14, lambda e: e.assign(sku=np.random.default_rng(0).permutation(e.sku)))
     change(16, lambda e: pd.concat(e.assign(user_id=e.user_id + 10**6 * n) for n in range(5)))
+    change(17, lambda events: events.assign(sku="undefined"))
+    (config.parent / "logs/2024-01-18.csv").write_text("<html>Bad gateway</html>")
     change(19, lambda events: events.assign(time="unreadable"))
     run_stages(config, "train.epochs=1", "walks.per_item=2", date=dt.date(2024, 1, 11))
     for day, cause in ((12, "usable events, where about"), (14, "shuffled")):
@@ -187,9 +204,9 @@ def test_corrupt_days_are_rejected_and_stay_out_until_mended_or_accepted(tmp_pat
 
     later = run_stages(config, date=dt.date(2024, 1, 20), until="sessions")
     figures = later.figures("ingest")
-    assert list(figures["excluded_days"]) == ["2024-01-12", "2024-01-14", "2024-01-19"]
+    assert sorted(figures["excluded_days"]) == [f"2024-01-{day}" for day in (12, 14, 17, 18, 19)]
     used = {piece.day.day for piece in later.commits["sessions"].pieces}
-    assert used == set(range(1, 21)) - {12, 14, 19}
+    assert used == set(range(1, 21)) - {12, 14, 17, 18, 19}
     counted = figures["events"] + figures["excluded_events"] + sum(figures["set_aside"].values())
     assert counted == figures["rows"]
     # A short window judges its days as a long one does.

@@ -39,6 +39,11 @@ def test_a_lasting_fall_passes_from_its_third_day(rhythm):
     assert short(dict.fromkeys(range(23, 50), 0.4), 0, rhythm) == [23, 24]
 
 
+def test_a_closed_day_does_not_make_a_fall_last():
+    events = {day: 5000 + n for n, day in enumerate(DAYS) if day.weekday() != 6}
+    assert list(short_days(events | dict.fromkeys(DAYS[28:30], 150), DAYS)) == DAYS[28:30]
+
+
 def test_the_tolerance_follows_the_shops_own_variation():
     assert short({30: 0.5}, 0, noise=0.3) == []
     assert short({30: 0.02}, 0, noise=0.3) == [30]

@@ -62,6 +62,17 @@ def test_daily_files_are_read_by_name_whatever_their_order_and_types(project):
     assert project.graph("events.path=logs").edges == {("A", "B"): 1, ("B", "3"): 1}
 
 
+def test_files_and_a_warehouse_whose_paths_look_like_globs_are_read_once(project):
+    for day in (10, 11):
+        project.write(
+            f"logs [old]/{day}.csv", f"user,item,time\nu,A,2024-01-{day}\nu,B,2024-01-{day}"
+        )
+    result = project.graph("events.path=logs [old]", warehouse=project.folder / "ware {house}")
+    assert counts(result)["rows"] == result.figures("sessions")["events"] == 4
+    assert result.figures("sessions")["dropped"] == {}
+    assert list(result.table("graph", "items").events) == [2, 2]
+
+
 def test_a_file_without_a_header_needs_its_names(project):
     project.write("events.csv", f"1,A,{at(0)}\n1,B,{at(1)}\n")
     with pytest.raises(EgesError, match=r"events\.csv.*no header.*`columns`"):

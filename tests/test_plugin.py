@@ -23,7 +23,7 @@ from support import BIN
 
 RUN = "manual__2024-01-29T00:00:00+00:00"
 PASSWORDS = {"viewer": "sesame", "guest": "barley"}
-PAGES = ("eges/run?id=any", "eges/trend", "eges/reports/2024-01-28_2")
+PAGES = ("eges/run?id=any", "eges/trend", f"eges/reports/2024-01-28_{2:020}")
 
 
 def write_reports(folder, tables):
@@ -31,7 +31,7 @@ def write_reports(folder, tables):
 
     def summary(name, run, verdict, reasons=()):
         return reports.Summary(
-            name=name,
+            name=f"{name[:11]}{name[11:]:0>20}",
             run=f"eges/{run}",
             date=name[:10],
             finished_at=dt.datetime.now(dt.UTC),

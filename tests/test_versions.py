@@ -140,6 +140,19 @@ def test_a_new_dimension_is_held_in_a_new_space_until_promoted(shop, warehouse):
     assert eges.load(warehouse).manifest == old
 
 
+def test_rollback_passes_over_copies_and_goes_no_further_when_retried(shop, warehouse, monkeypatch):
+    first, store = eges.load(warehouse).path, Warehouse(str(warehouse))
+    for _ in range(2):
+        run_stages(shop, "neighbors.count=10", date=LAST_DAY, warehouse=warehouse)
+    write = storage.write_json
+    with monkeypatch.context() as dying:
+        dying.setattr(storage, "write_json", lambda *a, **_: "current" in a[0][-12:] or write(*a))
+        decisions.roll_back(store)
+    assert eges.load(warehouse).path != first
+    decisions.roll_back(store)
+    assert eges.load(warehouse).path == first
+
+
 def test_other_ids_start_a_new_space(project):
     project.log([("u", item, "2024-01-10") for item in "ABC"]).run()
     with pytest.raises(RejectedError, match="shares only 0 of 3 items"):

@@ -15,10 +15,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from eges.core.config import Source
-from eges.core.errors import EgesError
+from eges.core.errors import EgesError, UnreadableError
 from eges.core.storage import File
 from eges.jobs.reading.layouts import Delimited, JsonLines, Layout, Parquet, find_column, inspect
-from eges.jobs.spark import reader
+from eges.jobs.spark import batches, reader
 
 _BROKEN = "_eges_broken_row"
 
@@ -41,14 +41,18 @@ class SourceFiles:
         """Fails on a missing column before Spark has started. `keys_seen`: other files had all."""
         groups = defaultdict(list)
         for file in files:
-            groups[inspect(file.location, source, list(columns.values()))].append(file.location)
+            try:
+                groups[inspect(file.location, source, list(columns.values()))].append(file.location)
+            except EgesError as error:
+                raise UnreadableError(file.location, str(error)) from None
         for name in columns.values():
             lacking = [layout for layout in groups if find_column(layout, name) is None]
             # JSON omits the keys that a record lacks, so a key need not be in every file.
             if keys_seen or len(lacking) < len(groups):
                 lacking = [layout for layout in lacking if not isinstance(layout, JsonLines)]
             if lacking:
-                raise EgesError(_no_such_column(groups[lacking[0]][0], lacking[0], name))
+                location = groups[lacking[0]][0]
+                raise UnreadableError(location, _no_such_column(location, lacking[0], name))
         return cls(groups, columns)
 
     def read(self, spark: SparkSession, multiline: bool = False) -> list[DataFrame]:
@@ -57,7 +61,8 @@ class SourceFiles:
         With `multiline`, quoted cells may hold line breaks, but one task reads a whole file.
         """
         frames = []
-        for layout, paths in self.groups.items():
+        reads = [(layout, some) for layout, group in self.groups.items() for some in batches(group)]
+        for layout, paths in reads:
             if isinstance(layout, Delimited):
                 frame = _read_delimited(spark, paths, layout, multiline)
             elif isinstance(layout, JsonLines):

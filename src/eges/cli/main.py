@@ -1,7 +1,6 @@
 """The commands and their options."""
 
 import datetime as dt
-import os
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -21,6 +20,7 @@ from eges.core import settings_reference, storage
 from eges.core.choices import Ranking
 from eges.core.config_file import load_config
 from eges.core.errors import EgesError
+from eges.jobs.runner import quieten_tensorflow
 from eges.reader import Item
 
 app = typer.Typer(
@@ -148,9 +148,7 @@ def settings() -> None:
 
 
 def main() -> None:
-    # TensorFlow's start-up notices; oneDNN serves none of the compiled steps.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    quieten_tensorflow()
     show_logs()
     try:
         app()

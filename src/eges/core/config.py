@@ -209,8 +209,8 @@ class Train(Section):
     """The first rate; it falls linearly to zero. By default 0.15, `sgd` 0.025; half for BGE."""
     weight_rate: NonNegativeFloat = 0.05
     """The rate of EGES's per-item weights, relative to that. Low keeps them near the prior."""
-    batch_tiles: int = Field(128, ge=1, le=65_536)
-    """Tiles in a step."""
+    batch_tiles: int | None = Field(None, ge=1, le=65_536)
+    """Tiles in a step. By default 128, or 2,048 on a GPU, and fewer for a small job."""
     require_gpu: bool = False
     """Whether a missing GPU is an error."""
     warm_start: bool = False

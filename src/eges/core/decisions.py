@@ -1,7 +1,7 @@
 """What an operator can decide about versions. Each returns the version that is then current."""
 
 from eges.core.errors import EgesError
-from eges.core.versions import Status, Version, decide, list_versions, version_named
+from eges.core.versions import Status, Version, decide, find_version, list_versions, version_named
 from eges.core.warehouse import Warehouse
 
 
@@ -9,19 +9,23 @@ def roll_back(warehouse: Warehouse, to: str | None = None) -> str | None:
     """Withdraws the current version, or all that are newer than `to`."""
     require_versions(warehouse)
     with warehouse.lock():
-        accepted = [v.name for v in list_versions(warehouse) if v.status == "accepted"]
+        accepted = [v for v in list_versions(warehouse) if v.status == "accepted"]
         if to is None:
-            target = next(iter(accepted[1:]), None)
+            # From what readers see, so that a retry goes no further, and past reruns' copies.
+            current = version_named(warehouse, find_version(warehouse))
+            earlier = (
+                v for v in accepted if v.name < current.name and _lists(v) != _lists(current)
+            )
         else:
-            version_named(warehouse, to)
-            target = next((name for name in accepted if name.startswith(to)), None)
+            earlier = (version for version in accepted if version.name.startswith(to))
+        target = next(earlier, None)
         if target is None:
             wanted = f"accepted version {to!r}" if to else "earlier version"
             raise EgesError(
                 f"{warehouse.root} has no {wanted} to go back to. "
                 "`eges versions` lists them, and `eges promote` accepts one."
             )
-        return decide(warehouse, {name: "rolled back" for name in accepted if name > target})
+        return decide(warehouse, {v.name: "rolled back" for v in accepted if v.name > target.name})
 
 
 def promote(warehouse: Warehouse, name: str | None = None) -> tuple[str, str | None]:
@@ -43,6 +47,10 @@ def promote(warehouse: Warehouse, name: str | None = None) -> tuple[str, str | N
             ):
                 changes[other.name] = "accepted"
         return chosen.name, decide(warehouse, changes)
+
+
+def _lists(version: Version) -> str:
+    return str(version.manifest["work"]["neighbors"])
 
 
 def require_versions(warehouse: Warehouse) -> list[Version]:

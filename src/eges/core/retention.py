@@ -16,6 +16,8 @@ from eges.core.storage import File
 from eges.core.versions import MANIFEST, current_name, list_versions, read_decisions
 from eges.core.warehouse import MARKER, Warehouse
 
+_TIME_TO_RETRY = dt.timedelta(days=3)
+
 
 def clean(
     warehouse: Warehouse, rules: Keep, versions: bool = True, dry_run: bool = False
@@ -29,11 +31,11 @@ def clean(
             doomed += [*plan.old_versions(), *plan.old_logs()]
         for path in doomed:
             location = warehouse.locate(path)
-            freed[path.partition("/")[0]] += sum(file.size for file in storage.list_files(location))
-            if not dry_run:
-                for marker in (MARKER, MANIFEST):
-                    storage.delete(f"{location}/{marker}")
-                storage.delete(location)
+            files = storage.list_files(location)
+            freed[path.partition("/")[0]] += sum(file.size for file in files)
+            markers = [f.location for f in files if f.location.endswith((MARKER, MANIFEST))]
+            for target in [] if dry_run else [*markers, location]:
+                storage.delete(target)
     return dict(+freed)
 
 
@@ -51,9 +53,9 @@ class _Plan:
 
         # Days are kept for two windows: that of the latest day, for the next daily run, and that of
         # the last run, for a backfill's next day. A run that failed early has not moved either.
-        whole = [run for run, commits in ended.items() if "sessions" in commits]
-        latest = sorted(whole, key=lambda run: ended[run]["ingest"].date, reverse=True)
-        windows = [*list(ended)[:1], *whole[:1], *latest[:1]]
+        whole = {run: day for run in ended if (day := run.state.window_end)}
+        latest = sorted(whole, key=whole.__getitem__, reverse=True)
+        windows = [*list(ended)[:1], *list(whole)[:1], *latest[:1]]
         self._in_window = _claims(windows)
 
         made_current = [
@@ -61,7 +63,15 @@ class _Plan:
             for run, commits in ended.items()
             if "publish" in commits and commits["publish"].figures["version"] == self._current
         ]
-        recent = [*list(ended)[: rules.runs], *made_current]
+        # An operator may yet clear a failed task, however many days a backfill has run since.
+        failed = [
+            run
+            for run in ended
+            if (failure := run.failure())
+            and not failure.rejected
+            and self._now - run.state.touched < _TIME_TO_RETRY
+        ]
+        recent = [*list(ended)[: rules.runs], *failed[: rules.runs], *made_current]
         self._recent = _claims(r for r in recent if all(map(self._is_intact, r.state.sources)))
         self._kept_runs = {*alive, *windows, *recent}
 

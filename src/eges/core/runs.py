@@ -27,6 +27,7 @@ class State(BaseModel):
     touched: dt.datetime = dt.datetime.min.replace(tzinfo=dt.UTC)
     awaits_task: bool = False
     claims: set[str] = set()  # folders that cleaning must spare, relative to the warehouse
+    window_end: dt.date | None = None  # once it has all the days of its window
     sources: list[File] = []
     failure: Failure | None = None
 
@@ -77,12 +78,12 @@ class RunRecord:
         is_first = stage == STAGES[0].name
         for forgotten in [other.name for other in STAGES] if is_first else [stage]:
             storage.delete(f"{self.location}/{forgotten}.json")
-        self.update(failure=None, **({"claims": set()} if is_first else {}))
+        self.update(failure=None, **({"claims": set(), "window_end": None} if is_first else {}))
 
     def note(self, stage: str, commit: Commit) -> None:
         """Notes which attempt the run uses, so that its later stages read just that one."""
         storage.write_json(f"{self.location}/{stage}.json", commit.model_dump(mode="json"))
-        self.update()
+        self.update(**({"window_end": commit.date} if stage == "sessions" else {}))
 
     def commits(self) -> dict[str, Commit]:
         """The finished stages, as far as each was made from the one before."""
@@ -96,7 +97,7 @@ class RunRecord:
                 self.warehouse.locate(commit.folder, MARKER)
             ):
                 break
-            commits[stage.name], parent = commit, commit.folder
+            commits[stage.name], parent = commit, commit.output
         return commits
 
     def fail(self, stage: str, error: BaseException) -> None:

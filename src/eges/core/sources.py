@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
@@ -54,6 +55,15 @@ def day_named(file: File, pattern: str) -> dt.date | None:
         raise EgesError(
             f"{file.location} is named for {day}, which is no day. Rename it."
         ) from None
+
+
+def day_hinted(file: File, pattern: str) -> dt.date | None:
+    """For a file whose rows tell nothing: its `{date}`, or a date in its own part of the path."""
+    own_part = file.location.removeprefix(re.split(r"[*?\[]", pattern)[0])
+    for day in re.findall(_ISO_DATE, own_part)[:1] if DATE not in pattern else ():
+        with suppress(ValueError):
+            return dt.date.fromisoformat(day)
+    return day_named(file, pattern)
 
 
 def _require(files: list[File], setting: str, path: str) -> list[File]:

@@ -119,11 +119,14 @@ def read_table(
     return pq.read_table(path, columns=columns, filters=where, filesystem=system, partitioning=None)
 
 
-def read_parts(folder: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+def list_parts(folder: str) -> list[str]:
+    """The locations of a table's files, in order."""
+    return [f"{folder}/{name}" for name in list_names(folder) if name.endswith(".parquet")]
+
+
+def read_parts(folder: str) -> Iterator[pa.Table]:
     """A table's files one at a time, in order."""
-    for name in list_names(folder):
-        if name.endswith(".parquet"):
-            yield open_parquet(f"{folder}/{name}").read(columns, use_threads=False)
+    return (open_parquet(location).read() for location in list_parts(folder))
 
 
 def part(folder: str, number: int) -> str:

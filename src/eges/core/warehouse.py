@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from eges.core import locks, storage
-from eges.core.names import FORMAT_VERSION, unique_name
+from eges.core.names import FORMAT_VERSION, fingerprint, unique_name
 from eges.core.pieces import Piece
 
 MARKER = "_commit.json"
@@ -24,12 +24,20 @@ class Commit(BaseModel):
 
     format_version: int = FORMAT_VERSION
     folder: str  # relative to the warehouse, which can therefore be moved
-    parent: str | None  # the folder of the previous stage's attempt
+    parent: str | None  # the previous stage's `output`
     date: dt.date
     seconds: float
     settings: dict[str, Any]
     figures: dict[str, Any]
     pieces: list[Piece] = []  # the part of its output that other runs share
+
+    @property
+    def output(self) -> str:
+        """Names what it made. Ingest often makes the same again, as when a later file comes."""
+        if self.parent:
+            return self.folder
+        pieces = sorted(piece.folder for piece in self.pieces if piece.kind != "profile")
+        return fingerprint(self.date, self.settings, pieces, sorted(self.figures["excluded_days"]))
 
 
 class Warehouse:
