@@ -110,16 +110,18 @@ def _copy(job: Job, survey: Survey, batch: Batch, judged: list[File]) -> None:
     newest.sources = sorted({*newest.sources, *undated})
     rows = survey.rows(files).where(F.col("day").isin(days) | F.isnull("day"))
     usable = F.isnull("reason")
-    rows.withColumns(
+    rows = rows.withColumns(
         {
             PARTITION: F.coalesce("day", F.lit(newest.day)),
             "usable": usable,
             "file": F.when(~usable, F.col("file")),
         }
-    ).write.partitionBy(PARTITION, "usable").parquet(batch.location)
+    )
+    counts = survey.counts({*files, *undated}, {*days, None})
+    batch.write(rows, counts.rows, "usable")
     for piece in batch.missing:
         piece.figures = {"events": survey.events[piece.day]}
-    if survey.counts(files, {*days, None}).malformed:
+    if counts.malformed:
         log.warning("Malformed rows were set aside in %s/*/usable=false", batch.location)
 
 

@@ -24,7 +24,7 @@ from eges.jobs.spark import read, session
 _CUT = (
     "user long, session long, day date, time timestamp, item_id string, "
     "weight double, is_purchase boolean, opens boolean, dropped string, "
-    "border struct<owner: long, is_timed: boolean, is_first: boolean, ends: boolean>"
+    "border long, is_timed boolean, is_first boolean, ends boolean"
 )
 _JOINS = "session long, whole long, whole_started date, day date"
 _DROP_REASONS = ("duplicate", "unwanted_action", "short_stay")
@@ -35,6 +35,7 @@ def cut(events: DataFrame, rules: Sessions, tasks_a_day: int = 1) -> DataFrame:
     """Each event's session within its day, whether it `opens` that, and why it is `dropped`.
 
     Dropped events still show that the user was active, so they keep a session open or end it.
+    Where a session may cross midnight, `border` tells whose event it is.
     """
     is_purchase = _is_one_of(rules.purchase_actions)
     is_wanted = _is_one_of(rules.keep_actions) if rules.keep_actions else F.lit(True)
@@ -68,7 +69,6 @@ def cut(events: DataFrame, rules: Sessions, tasks_a_day: int = 1) -> DataFrame:
     is_first, is_last = pause.isNull(), F.lead("time").over(history).isNull()
     is_border = (is_first & reaches_another_day(-1)) | (is_last & reaches_another_day(1))
     owner = F.xxhash64("user", "visit", F.isnull("user"))
-    border = {"owner": owner, "is_timed": is_timed, "is_first": is_first, "ends": F.col("ends")}
     return (
         events.withColumn("task", F.pmod(owner, F.lit(tasks_a_day)))
         .repartition("day", "task")  # so that a day is a few files, not one for each partition
@@ -77,7 +77,8 @@ def cut(events: DataFrame, rules: Sessions, tasks_a_day: int = 1) -> DataFrame:
             {
                 "opens": _opens(pause, is_timed, before("ends"), rules),
                 "dropped": dropped,
-                "border": F.when(is_border, F.struct(*(c.alias(n) for n, c in border.items()))),
+                "border": F.when(is_border, owner),
+                "is_first": is_first,
             }
         )
         .withColumn("start", F.max(F.when(F.col("opens"), F.col("time"))).over(so_far))
@@ -92,14 +93,17 @@ def cut(events: DataFrame, rules: Sessions, tasks_a_day: int = 1) -> DataFrame:
             "opens",
             "dropped",
             "border",
+            is_timed.alias("is_timed"),
+            "is_first",
+            "ends",
         )
     )
 
 
 def joins(events: DataFrame, rules: Sessions) -> DataFrame:
     """For each session that goes on from an earlier day, the `whole` one that it is a part of."""
-    borders = events.where(F.col("border").isNotNull()).select("session", "day", "time", "border.*")
-    history = Window.partitionBy("owner").orderBy("time", F.desc("is_first"))
+    borders = events.where(F.col("border").isNotNull())
+    history = Window.partitionBy("border").orderBy("time", F.desc("is_first"))
     so_far = history.rowsBetween(Window.unboundedPreceding, Window.currentRow)
     pause = F.unix_micros("time") - F.unix_micros(F.lag("time").over(history))
     opens = F.when(
@@ -179,9 +183,9 @@ def run(job: Job) -> Figures:
 def _cut_days(job: Job, batch: Batch, copies: list[Piece]) -> None:
     spark = session(job.config)
     events = read(spark, [usable_events(job, copy) for copy in copies], EVENTS)
-    largest = max(copy.figures["events"] for copy in copies)
-    marked = cut(events, job.config.sessions, -(-largest // _EVENTS_IN_TASK))
-    marked.withColumn(PARTITION, F.col("day")).write.partitionBy(PARTITION).parquet(batch.location)
+    sizes = [copy.figures["events"] for copy in copies]
+    marked = cut(events, job.config.sessions, -(-max(sizes) // _EVENTS_IN_TASK))
+    batch.write(marked.withColumn(PARTITION, F.col("day")), sum(sizes))
     counts = _read_cut(spark, job, batch.missing).groupBy("day")
     counted = counts.agg(
         F.count_if(F.isnull("dropped")).alias("kept"),

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 
+from pyspark.sql import DataFrame
+
 from eges.core import storage
 from eges.core.names import unique_name
-from eges.core.pieces import Piece
+from eges.core.pieces import PARTITION, Piece
 from eges.jobs.job import Job
+
+_SPARSE_DAY, _MAX_ROWS_ON_DRIVER = 500, 2_000_000
 
 
 class Batch:
@@ -23,6 +27,15 @@ class Batch:
             ]
             own = [folder] if self.missing else []
             job.record.claim([*own, *(piece.folder for piece in self._found)])
+
+    def write(self, rows: DataFrame, about: int, *within_day: str) -> None:
+        """Stores each row in the piece that its PARTITION names. `about` is their number."""
+        columns = [PARTITION, *within_day]
+        # Spark spends 10 ms on each folder, which is most of the time for years of sparse days.
+        if about <= min(_SPARSE_DAY * len(self.missing), _MAX_ROWS_ON_DRIVER):
+            storage.write_partitioned(self.location, rows.toArrow(), columns)
+        else:
+            rows.write.partitionBy(*columns).parquet(self.location)
 
     def fill(self, write: Callable[["Batch"], None]) -> list[Piece]:
         """All the pieces by day, once `write` has made the missing ones."""

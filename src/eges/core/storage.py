@@ -147,6 +147,14 @@ def write_table(folder: str, table: pa.Table, number: int = 0, codec: str = "sna
         )
 
 
+def write_partitioned(folder: str, table: pa.Table, columns: list[str]) -> None:
+    """A folder `COLUMN=VALUE` for each value, as Spark writes them."""
+    system, path = _resolve(folder)
+    table = table.sort_by([(name, "ascending") for name in columns])
+    limits = {"max_partitions": len(table) + 1, "max_open_files": 64}
+    pq.write_to_dataset(table, path, columns, system, use_threads=False, **limits)
+
+
 def delete(location: str) -> None:
     """A file or a folder, if there is one."""
     system, path = _resolve(location)
