@@ -20,6 +20,7 @@ from eges.core.stages import STAGE_NAMED, STAGES
 from eges.jobs.fitted import Fitted
 from eges.jobs.job import Job
 from eges.jobs.runner import Run
+from eges.jobs.sessions import read_sessions
 from eges.models import baselines
 
 K, DIM = 20, 128
@@ -36,7 +37,7 @@ def calibrated(folder, work, overrides):
     run = Run("quality", load_config(folder / "eges.toml", overrides, work / folder.name))
     stages = STAGES[: STAGES.index(STAGE_NAMED["calibrate"]) + 1]
     commits = {stage.name: run.stage(stage, lambda *_: None)[0] for stage in stages}
-    return Job(run.config, run.warehouse, "", commits, None, lambda *_: None)
+    return Job(run.config, run.record, "", commits, None, lambda *_: None)
 
 
 class Judge:
@@ -94,7 +95,7 @@ def peers(judge):
     model = Word2Vec(walks, vector_size=DIM, sg=1, min_count=1, epochs=1, workers=2).wv
     yield "gensim on the same walks", judge.foreign(judge.ids[model.index_to_key], model.vectors)
 
-    events = storage.read_table(judge.job.input("sessions", "sessions")).to_pandas()
+    events = read_sessions(judge.job).toArrow().to_pandas()
     events["number"] = judge.ids.get_indexer(events.item_id).astype(str)
     lines = events.groupby("session").number.agg(" ".join)
     graph = pycleora.SparseMatrix.from_iterator(iter(lines), "complex::reflexive::item")

@@ -24,7 +24,8 @@ def report(run: Run) -> Summary:
         exists = any(summary.version == version.name for version in list_versions(run.warehouse))
         tables = Tables(run.warehouse, summary.version) if summary.version and exists else None
         reports.save(run.warehouse, summary, render(summary, tables))
-    log.info("Report: %s", reports.page_location(run.warehouse, summary.name))
+    if summary.stages:  # or it says no more than the error does
+        log.info("Report: %s", reports.page_location(run.warehouse, summary.name))
     return summary
 
 

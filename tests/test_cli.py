@@ -34,10 +34,10 @@ def test_the_demo_overwrites_nothing_of_the_users(project):
         ("events.time_format=nothing", "nothing"),
     ],
 )
-def test_bad_input_gets_one_line_and_leaves_what_was_published(shop, override, cause):
-    versions = shop.parent / "warehouse/versions"
+def test_bad_input_gets_one_line_and_leaves_what_was_published(shop, warehouse, override, cause):
+    versions = warehouse / "versions"
     before = sorted(versions.rglob("*"))
-    done = command("run", shop, "--set", override)
+    done = command("run", shop, "--warehouse", warehouse, "--set", override)
     assert done.returncode == 1
     (message,) = [line for line in done.stderr.splitlines() if "%: " not in line]
     assert message.startswith("Error: ")

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -103,8 +104,8 @@ def test_the_previous_version_is_scored_on_todays_pairs(shop, warehouse, stages)
     assert previous["recall"][0] == pytest.approx(np.mean(hits), abs=1e-4)
 
 
-def test_the_paper_preset_publishes_inner_products_of_the_trained_vectors(shop, warehouse):
-    result = run_stages(shop, "model.preset=paper", date=LAST_DAY, warehouse=warehouse)
+def test_the_paper_preset_publishes_inner_products_of_the_trained_vectors(shop, tmp_path):
+    result = run_stages(shop, "model.preset=paper", date=LAST_DAY, warehouse=tmp_path)
     vectors = np.stack(result.tables.items.embedding)
     np.testing.assert_array_equal(vectors, np.stack(result.table("train", "vectors").embedding))
     best = np.sort(vectors[1:] @ vectors[0])[::-1][:50]
@@ -132,11 +133,11 @@ def test_tuning_mends_a_bad_default_and_keeps_what_the_user_wrote(shop, tmp_path
     monkeypatch.setitem(LEARNING_RATES, "adagrad", 1e-6)
     trials = {"train.epochs": [2], "train.learning_rate": [0.15, 1e-7]}
     monkeypatch.setattr(tuning, "ALTERNATIVES", trials)
-    before = sorted(config.parent.rglob("*"))
+    before = {*filter(Path.is_file, config.parent.rglob("*"))}
     write_tuned(config, tmp_path / "tuned.toml", minutes=10, date=None)
     tuned = load_config(tmp_path / "tuned.toml")
     assert tuned == load_config(config, ["train.learning_rate=0.15"])
     assert "# in a hurry" in (tmp_path / "tuned.toml").read_text()
-    assert sorted(config.parent.rglob("*")) == before
+    assert {*filter(Path.is_file, config.parent.rglob("*"))} == before
     with pytest.raises(EgesError, match="exists"):
         write_tuned(config, config, minutes=10, date=None)

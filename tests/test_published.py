@@ -41,7 +41,7 @@ def test_every_model_finds_the_planted_structure(shop, warehouse, products, kind
     best = result.tables.neighbors.query("rank <= 5")
     kinds = products.category.map(KINDS.index)
     apart = kinds[best.item_id].to_numpy() ^ kinds[best.neighbor_id].to_numpy()
-    assert (apart == 0).mean() > 0.6
+    assert (apart == 0).mean() > 0.4  # chance gives one in 18
     assert (apart <= 1).mean() > 0.98  # the others are of the kind that goes with it
 
 

@@ -73,7 +73,7 @@ def test_lost_coverage_is_rejected_until_an_operator_promotes_it(shop, warehouse
     done = command("run", shop, "--warehouse", warehouse, *settings)
     assert done.returncode == 1
     assert "Coverage fell from 432 available items on 2024-01-28 to 216" in done.stderr
-    (report,) = list_summaries(Warehouse(str(warehouse)))
+    (report,) = (one for one in list_summaries(Warehouse(str(warehouse))) if one.version)
     assert (report.verdict, report.reasons[0][:13]) == ("rejected", "Coverage fell")
     listed = [line.split()[:2] for line in command("versions", warehouse).stdout.splitlines()[1:]]
     assert listed == [[report.version, "rejected"], [good, "current"]]
