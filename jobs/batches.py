@@ -38,7 +38,9 @@ def read_stacks(folder: str, sides: bool, steps: int, batch_tiles: int) -> Itera
 
     parts = storage.list_parts(folder)
     readers = min(max(pa.cpu_count() // 2, 1), _MAX_READERS)
-    return _ahead(stack, _regroup(_ahead(read, parts, readers), size), min(readers, 2))
+    groups = _regroup(_ahead(read, parts, readers), size)
+    # With few cores, another thread only takes time from the steps.
+    return _ahead(stack, groups, 2) if readers > 1 else map(stack, groups)
 
 
 def _regroup(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
